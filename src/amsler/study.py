@@ -1,0 +1,124 @@
+"""Every setting of a study, as one validated object."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+
+import pandas as pd
+import platformdirs
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from amsler.errors import InputError, listing
+from amsler.names import key
+
+T = TypeVar("T")
+Many = Annotated[list[T], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Data: TypeAlias = Path | pd.DataFrame
+
+# Where and how fast the work is done. These change no result, so they are not stored with a run.
+MACHINE_SETTINGS = {"out", "cache", "jobs", "device"}
+
+
+class Study(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+
+    data: Data
+    sheet: str | None = None
+    label: str | None = None
+    patient: str | None = None
+    site: str | None = None
+    eye: str | None = None
+    ignore: Many[str] = []
+    describe: Many[str] = []
+    positive: str | None = None
+
+    external: Many[Data] = []
+    external_site: Many[str] = []
+    merge: Many[str] = []
+
+    model: Many[str] = Field(["auto"], min_length=1)
+    folds: int | None = Field(None, ge=1, le=100)
+    split_by: Literal["patient", "row"] = "patient"
+    seed: int = Field(42, ge=0, lt=2**32)
+
+    threshold: Literal["youden"] | Share | None = None
+    sensitivity: Annotated[float, Field(gt=0, le=1)] | None = None
+    prevalence: Share | None = None
+
+    out: Path | None = None
+    cache: Path = Field(default_factory=lambda: Path(os.environ.get("AMSLER_CACHE") or _user_cache()))
+    jobs: int = Field(default_factory=lambda: _usable_cores(), ge=1)
+    device: str | None = None
+
+    @field_validator("data", "external", "out", "cache")
+    @classmethod
+    def _expand_home(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            return [cls._expand_home(one) for one in value]
+        return value.expanduser() if isinstance(value, Path) else value
+
+    @classmethod
+    def of(cls, study: str | Path | None = None, **settings: Any) -> Self:
+        """The settings of a study file, if any, overridden by those given."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        if "threshold" in given and "sensitivity" in given:
+            raise InputError("--threshold and --sensitivity both set the threshold. Give one of them.")
+        try:
+            return cls(**(_read_toml(Path(study)) if study else {}) | given)
+        except ValidationError as error:
+            problems = {str(one["loc"][0]): one["msg"] for one in error.errors()}
+            lines = [f"Setting '{name.replace('_', '-')}': {problem}." for name, problem in problems.items()]
+            raise InputError(" ".join(lines)) from None
+
+    @property
+    def merges(self) -> dict[str, list[str]]:
+        """Each external class that stands for trained ones."""
+        merges: dict[str, list[str]] = {}
+        for rule in self.merge:
+            name, _, sum_ = rule.partition("=")
+            parts = [part.strip() for part in sum_.split("+")]
+            if not name.strip() or not all(parts):
+                raise InputError(f"--merge {rule!r} must look like 'AMD=CNV+DRUSEN'.")
+            merges[name.strip()] = parts
+        used = [key(part) for parts in merges.values() for part in parts]
+        if len(set(used)) < len(used) or len(merges) < len(self.merge):
+            raise InputError("--merge names a class twice. Each class may be in one rule only.")
+        return merges
+
+    def check_classes(self, classes: Sequence[str]) -> None:
+        given = [name for name in ("threshold", "sensitivity", "prevalence") if getattr(self, name)]
+        if given and len(classes) != 2:
+            raise InputError(f"--{given[0]} needs exactly two classes, but there are {listing(classes)}.")
+
+    def to_toml(self) -> str:
+        """The study as `--study` reads it. A DataFrame has no path, so it must be given again."""
+        settings = self.model_dump(exclude=MACHINE_SETTINGS | {"data", "external"}, exclude_none=True)
+        data = {"data": str(self.data.resolve())} if isinstance(self.data, Path) else {}
+        external = [str(one.resolve()) for one in self.external if isinstance(one, Path)]
+        return tomli_w.dumps({**data, "external": external, **settings})
+
+
+def _user_cache() -> Path:
+    return platformdirs.user_cache_path("amsler")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    def beside(value: Any) -> Any:
+        if isinstance(value, list):
+            return [beside(one) for one in value]
+        return path.parent / Path(str(value)).expanduser()
+
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a study file: {error}") from None
+    paths = {name: beside(settings[name]) for name in ("data", "external", "out", "cache") if name in settings}
+    return settings | paths
