@@ -1,0 +1,38 @@
+"""Arrays on disk, keyed by the content and settings they were made from."""
+
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from amsler.arrays import Array
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A file an entry, each written whole or not at all, so that runs can share the folder."""
+
+    root: Path
+
+    def get(self, settings: str, content: str) -> dict[str, Array] | None:
+        try:
+            return load(self._path(settings, content).read_bytes())
+        except (FileNotFoundError, SafetensorError):
+            return None
+
+    def put(self, settings: str, content: str, arrays: dict[str, Array]) -> None:
+        path = self._path(settings, content)
+        self.root.mkdir(parents=True, exist_ok=True)
+        (self.root / settings).mkdir(mode=0o700, exist_ok=True)  # patients' scans: for this user alone
+        path.parent.mkdir(exist_ok=True)
+        partial = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            partial.write_bytes(save(arrays))
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _path(self, settings: str, content: str) -> Path:
+        return self.root / settings / content[:2] / f"{content}.safetensors"

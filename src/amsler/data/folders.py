@@ -1,0 +1,68 @@
+"""Lists the scans in a folder, with the class, patient and split that their paths state."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from amsler.data.pictures import SCAN_SUFFIXES
+from amsler.errors import InputError, listing
+from amsler.names import EYE_SPELLINGS, SPLIT_SPELLINGS, key, natural
+
+LAYOUTS = "CLASS/file or CLASS/PATIENT/file, optionally under train/, val/ and test/"
+_OCT2017_NAME = re.compile(r"(?:CNV|DME|DRUSEN|NORMAL)-(\d+)-\d+\b", re.IGNORECASE)
+
+
+def list_scans(folder: Path) -> list[str]:
+    """The paths below the folder, in natural order."""
+    found = sorted(_walk(folder, "", set()), key=natural)
+    if not found:
+        raise InputError(f"{folder} holds no scans (such as .png, .jpeg or .tif files).")
+    return found
+
+
+def describe_paths(folder: Path, paths: list[str], classes: Collection[str]) -> pd.DataFrame:
+    """A row a path: its label, patient, eye and split, or '' for those it does not state."""
+    trails = [path.split("/")[:-1] for path in paths]
+    known = {key(name) for name in classes} | set(SPLIT_SPELLINGS)
+    while len(tops := {trail[0] for trail in trails if trail}) == 1 and key(min(tops)) not in known:
+        if all(len(trail) <= 1 for trail in trails):
+            break
+        trails = [trail[1:] for trail in trails]  # an archive's extra top folder
+    if not tops:
+        raise InputError(f"{folder} has no class folders. Arrange the scans as {LAYOUTS}.")
+    others = sorted(top for top in tops if key(top) not in SPLIT_SPELLINGS)
+    if others and len(others) < len(tops):
+        raise InputError(f"{folder} has {listing(others)} beside its split folders. Use {LAYOUTS}.")
+
+    # Folders such as R and L are eyes, unless they stand among other patients' folders.
+    depth = 1 if others else 2
+    eyes_first = all(key(trail[depth]) in EYE_SPELLINGS for trail in trails if len(trail) > depth)
+    rows = []
+    for path, trail in zip(paths, trails, strict=True):
+        split = SPLIT_SPELLINGS[key(trail.pop(0))] if trail and not others else ""
+        label, *below = trail or [""]
+        patient = below.pop(int(eyes_first)) if len(below) > eyes_first else ""
+        eye = next((EYE_SPELLINGS[key(name)] for name in below if key(name) in EYE_SPELLINGS), "")
+        rows.append((label.strip(), patient_in_name(path) or patient, eye, split))
+    return pd.DataFrame(rows, columns=["label", "patient", "eye", "split"])
+
+
+def patient_in_name(path: str) -> str:
+    """OCT2017 names files CLASS-PATIENT-N. One patient can be in two classes, so the number alone counts."""
+    match = _OCT2017_NAME.match(PurePosixPath(path).name)
+    return match[1] if match else ""
+
+
+def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
+    if (real := folder.resolve()) in above:  # a link back to a parent
+        return
+    for entry in os.scandir(folder):
+        if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
+            continue
+        if entry.is_dir():
+            yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {real})
+        elif entry.name[entry.name.rfind(".") :].lower() in SCAN_SUFFIXES:
+            yield prefix + entry.name

@@ -1,0 +1,25 @@
+"""Evens out what differs between devices and has nothing to do with the eye."""
+
+import numpy as np
+
+from amsler.arrays import Array, Floats
+
+STEPS = "clear-border-stretch-1"  # stored models name this; a change to `standardise` needs a new name
+WHITE = 245
+BLACK_AND_WHITE_PERCENTILES = (25, 99.9)
+
+
+def standardise(pixels: Array) -> Floats:
+    """Blacken the white wedges that alignment leaves at the border, and stretch the greys to 0-1."""
+    from scipy import ndimage
+
+    regions, _ = ndimage.label(pixels >= WHITE)
+    at_edge = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
+    border = np.zeros(pixels.shape, bool)
+    if at_edge.any():
+        border = ndimage.binary_dilation(np.isin(regions, at_edge[at_edge > 0]), iterations=2)
+    if border.mean() > 0.5:  # no wedge: a picture on a white ground
+        border[:] = False
+    black, white = np.percentile(pixels[~border], BLACK_AND_WHITE_PERCENTILES)
+    stretched = np.clip((pixels - black) / max(white - black, 1), 0, 1)
+    return np.where(border, 0, stretched).astype(np.float32)

@@ -1,0 +1,131 @@
+"""Stratified splits that never part a group of samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from amsler.arrays import Array, Ints
+from amsler.errors import InputError
+from amsler.findings import count
+
+DEFAULT_FOLDS = 5
+INNER_FOLDS = 5
+ROWS_FOR_ONE_CHECK = 5_000  # from here a fifth of the rows validates well enough, at a fifth of the cost
+SHARES = {"train": 0.70, "val": 0.15, "test": 0.15}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The rows that one model is fitted on, makes its choices on, and is tested on."""
+
+    train: Ints
+    checks: list[tuple[Ints, Ints]]  # (rows to fit, rows to validate): one pair, or inner folds of `train`
+    test: Ints
+
+    @property
+    def val(self) -> Ints:
+        return np.concatenate([val for _, val in self.checks])
+
+
+@dataclass(frozen=True)
+class Splits:
+    folds: list[Fold]
+    final: Fold  # makes the stored model; with one split it is that split
+    holdout: Ints
+    external: Ints
+    notes: list[str]
+
+    @property
+    def cross_validated(self) -> bool:
+        return len(self.folds) > 1
+
+    def numbered(self) -> dict[int | None, Fold]:
+        """Every fit to make: the folds from 1, then the final one without a number."""
+        folds: dict[int | None, Fold] = dict(enumerate(self.folds, 1)) if self.cross_validated else {}
+        return folds | {None: self.final}
+
+    def rows(self, fold: Fold) -> dict[str, Ints]:
+        """The rows that a fit's model answers for, by split."""
+        rows = {"train": fold.train, "val": fold.val, "test": fold.test} if len(fold.test) else {}
+        rows |= {"holdout": self.holdout, "external": self.external} if fold is self.final else {}
+        return {split: some for split, some in rows.items() if len(some)}
+
+
+@dataclass(frozen=True)
+class Splitter:
+    labels: Ints
+    groups: Ints
+    classes: Sequence[str]
+    seed: int
+
+    def split(self, given: Array, folds: int | None, is_table: bool) -> Splits:
+        """Follow the splits that the user has `given` ('' where none), and make the rest."""
+        own: dict[str, Ints] = {name: np.flatnonzero(given == name) for name in ("val", "test", "holdout", "external")}
+        development = np.flatnonzero(np.isin(given, ["", "train", "val"]))
+        if folds is None:
+            folds = DEFAULT_FOLDS if is_table and not len(own["test"]) + len(own["val"]) else 1
+        if folds > 1:
+            parts = self._folds(development, folds)
+            made = [self._nested(train, test) for train, test in parts]
+            notes = [f"{len(parts)} folds, not {folds}: a class has too few patients."] * (len(parts) < folds)
+            holdout = np.union1d(own["test"], own["holdout"])
+            return Splits(made, self._nested(development, development[:0]), holdout, own["external"], notes)
+
+        parts_, notes = {"val": own["val"], "test": own["test"]}, []
+        if len(own["val"]) and self._lacking(own["val"]):
+            notes = ["The given validation part lacks a class, so a new one was drawn."]
+            parts_["val"] = development[:0]
+        wanted = ["train", *(name for name, rows in parts_.items() if not len(rows))]
+        pool = np.setdiff1d(development, parts_["val"])
+        if is_table and wanted == ["train", "val"] and len(pool) < ROWS_FOR_ONE_CHECK:  # too few to set aside
+            fold = self._nested(pool, own["test"])
+        else:
+            drawn = self._deal(pool, [SHARES[name] for name in wanted])
+            self._require_every_class(drawn, pool)
+            parts_ |= dict(zip(wanted, drawn, strict=True))
+            fold = Fold(parts_["train"], [(parts_["train"], parts_["val"])], parts_["test"])
+        return Splits([fold], fold, own["holdout"], own["external"], notes)
+
+    def _nested(self, train: Ints, test: Ints) -> Fold:
+        checks = self._folds(train, INNER_FOLDS)
+        return Fold(train, checks[:1] if len(train) >= ROWS_FOR_ONE_CHECK else checks, test)
+
+    def _folds(self, rows: Ints, most: int) -> list[tuple[Ints, Ints]]:
+        for folds in range(most, 1, -1):
+            parts = self._deal(rows, [1.0] * folds)
+            if not any(map(self._lacking, parts)):
+                break
+        self._require_every_class(parts, rows)
+        return [(np.setdiff1d(rows, part), part) for part in parts]
+
+    def _deal(self, rows: Ints, shares: list[float]) -> list[Ints]:
+        """Deal out groups, each to the part that has least of the group's rarest class for its share."""
+        groups, group = np.unique(self.groups[rows], return_inverse=True)
+        holds = np.zeros((len(groups), len(self.classes)), int)
+        np.add.at(holds, (group, self.labels[rows]), 1)
+        rarity = np.where(holds > 0, (holds > 0).sum(0), np.inf)
+        chance = np.random.default_rng(self.seed).random(len(groups))
+        # Rare classes first so that every part gets some; large groups early so that small ones even out.
+        order = np.lexsort((chance, -np.log2(holds.sum(1)).astype(int), rarity.min(1, initial=np.inf)))
+        rarest, weights = rarity.argmin(1), np.array(shares)
+        dealt = np.zeros((len(self.classes), len(shares)))
+        sizes, part = np.zeros(len(shares)), np.empty(len(groups), int)
+        for index in order:
+            part[index] = emptiest = ((dealt[rarest[index]] + sizes / (len(rows) + 1)) / weights).argmin()
+            dealt[:, emptiest] += holds[index]
+            sizes[emptiest] += holds[index].sum()
+        return [rows[part[group] == index] for index in range(len(shares))]
+
+    def _lacking(self, rows: Ints) -> set[int]:
+        return set(range(len(self.classes))) - set(np.unique(self.labels[rows]).tolist())
+
+    def _require_every_class(self, parts: list[Ints], rows: Ints) -> None:
+        if lacking := set().union(*map(self._lacking, parts)):
+            label = min(lacking)
+            patients = len(np.unique(self.groups[self.labels == label]))
+            usable = len(np.unique(self.groups[rows][self.labels[rows] == label]))
+            raise InputError(
+                f"Class {self.classes[label]!r} has {count(patients, 'patient')} ({usable} to train on), too few "
+                "to train, validate and test on different ones. Add patients, or join or remove the class."
+            )
