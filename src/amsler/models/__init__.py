@@ -1,0 +1,1 @@
+"""Models: one protocol, one registry, a file a family."""

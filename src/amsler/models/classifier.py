@@ -1,0 +1,74 @@
+"""A finished model with its classes, calibration and threshold, and its two files on disk."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors import numpy as safetensors
+
+from amsler.arrays import Floats, Ints
+from amsler.errors import InputError
+from amsler.models.protocol import Model
+from amsler.models.registry import FAMILIES
+from amsler.stats.calibration import Calibration
+from amsler.stats.ranking import call
+
+FORMAT = 1
+SETTINGS_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Classifier:
+    model: Model
+    classes: list[str]
+    positive: str | None  # of two classes
+    calibration: Calibration
+    threshold: float | None  # on the positive class's calibrated probability
+    synthetic: bool
+
+    def decide(self, raw: Floats) -> tuple[Floats, Ints]:
+        """Calibrated probabilities, and the class called."""
+        probabilities = self.calibration(raw)
+        positive = None if self.positive is None else self.classes.index(self.positive)
+        return probabilities, call(probabilities, positive, self.threshold)
+
+    def save(self, folder: Path) -> None:
+        settings, weights = self.model.state()
+        content = safetensors.save({name: np.asarray(array, order="C") for name, array in weights.items()})
+        stored = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "positive": self.positive,
+            "calibration": asdict(self.calibration),
+            "threshold": self.threshold,
+            "synthetic": self.synthetic,
+            "weights_sha256": hashlib.sha256(content).hexdigest(),
+            "family": self.model.family,
+            "settings": settings,
+        }
+        folder.mkdir(parents=True)
+        (folder / WEIGHTS_FILE).write_bytes(content)
+        (folder / SETTINGS_FILE).write_text(json.dumps(stored, indent=1), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            stored = json.loads((folder / SETTINGS_FILE).read_bytes())
+            if stored["format"] > FORMAT or stored["family"] not in FAMILIES:
+                raise InputError(f"{folder} was written by a newer Amsler. Upgrade to open it.")
+            content = (folder / WEIGHTS_FILE).read_bytes()
+            if hashlib.sha256(content).hexdigest() != stored["weights_sha256"]:
+                raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
+            model = FAMILIES[stored["family"]].restore(stored["settings"], safetensors.load(content))
+            calibration = Calibration(**stored["calibration"])
+            return cls(
+                model, stored["classes"], stored["positive"], calibration, stored["threshold"], stored["synthetic"]
+            )
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"The model in {folder} is damaged ({error}). Restore it, or train again.") from None
