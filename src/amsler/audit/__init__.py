@@ -1,0 +1,1 @@
+"""A file a check. Each returns Findings, and one verdict is drawn from them."""

@@ -1,0 +1,1 @@
+"""The two tables at the waist, predictions and history, and the plain data computed from them."""

@@ -1,0 +1,138 @@
+"""results.json. The report is drawn from this alone."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from amsler.findings import Finding, Verdict
+from amsler.stats.intervals import Estimate
+from amsler.stats.scores import Bin, Curve, Metrics
+
+FORMAT = 1
+Status = Literal["pass", "caution", "fail", "unknown"]
+
+
+class Group(BaseModel):
+    n: int
+    patients: int
+    metrics: Metrics
+    left_out: int = 0  # eyes or patients with two diagnoses
+
+
+class AcrossFolds(BaseModel):
+    mean: Estimate
+    sd: float
+
+
+class Uncalibrated(BaseModel):
+    metrics: Metrics
+    reliability: list[Bin]
+
+
+class SplitResult(Group):
+    distinct: int  # with folds, a sample is in the training and validation rows of several
+    support: dict[str, int]  # rows of each class, after any merge
+    positive: str | None
+    per_class: dict[str, Metrics]
+    confusion: list[list[int]]  # truth by call, in the order of `support`
+    curves: dict[str, Curve] = {}
+    decision_curves: dict[str, Curve] = {}
+    reliability: list[Bin] = []
+    uncalibrated: Uncalibrated | None = None
+    folds: dict[str, Group] = {}
+    across_folds: dict[str, AcrossFolds] = {}
+    levels: dict[str, Group] = {}
+    subgroups: dict[str, dict[str, Group]] = {}
+
+
+class LearningCurve(BaseModel):
+    unit: str
+    mean: Curve
+    folds: list[Curve]
+
+
+class Step(BaseModel):
+    """Balanced accuracy from one split to a later one, on the classes they share."""
+
+    earlier: str
+    later: str
+    change: Estimate
+    p: float
+    judged: Literal["reversal", "steep-drop"] | None
+
+
+class Criterion(BaseModel):
+    name: str
+    status: Status
+    evidence: str
+    meaning: str
+    next_step: str
+
+
+class Fitted(BaseModel):
+    """What one fold chose on its validation rows. The stored model has no fold."""
+
+    fold: int | None
+    choice: str
+    calibration: dict[str, float]
+    threshold: float | None
+
+
+class ModelResult(BaseModel):
+    verdict: Verdict
+    healthy_curves: bool | None
+    monotonic: bool | None
+    literally_monotonic: bool | None
+    findings: list[Finding]
+    criteria: list[Criterion]
+    splits: dict[str, SplitResult]
+    steps: list[Step]
+    learning_curve: LearningCurve | None
+    fitted: list[Fitted] = []
+
+
+class Comparison(BaseModel):
+    split: str
+    metric: str
+    first: str
+    second: str
+    difference: Estimate
+    p: float
+    p_holm: float
+
+
+class SampleSize(BaseModel):
+    parameters: int
+    available: int
+    needed: int
+
+
+class Provenance(BaseModel):
+    """What the command that made the predictions knows of them."""
+
+    command: Literal["train", "evaluate", "check"]
+    data: str
+    noun: str = "sample"
+    fingerprint: str  # of the data and settings
+    seed: int
+    documented: bool = False  # whether Amsler trained the model, and so recorded how
+    roles: dict[str, str] = {}  # the columns of the label, patient, site and eye
+    notes: list[str] = []
+    prevalence: float | None = None
+    sample_size: SampleSize | None = None
+    versions: dict[str, str] = {}
+
+
+class Results(BaseModel):
+    format: int = FORMAT
+    synthetic: bool
+    classes: list[str]
+    positive: str | None
+    samples: int
+    selected: str | None = None
+    selection: str = ""
+    verdict: Verdict
+    findings: list[Finding]
+    models: dict[str, ModelResult] = Field(default_factory=dict)
+    comparisons: list[Comparison] = []
+    run: Provenance
