@@ -1,0 +1,30 @@
+"""From retinal OCT scans or measurements to a diagnostic model, and a report on whether to trust it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from amsler.errors import InputError
+    from amsler.run.evaluation import evaluate
+    from amsler.run.finished import Predictor, Run, load
+    from amsler.run.training import train
+
+__all__ = ["InputError", "Predictor", "Run", "evaluate", "load", "train"]
+
+# Imported at first use, so that `amsler --help` does not wait for pandas.
+_HOMES = {
+    "InputError": "errors",
+    "evaluate": "run.evaluation",
+    "train": "run.training",
+    **dict.fromkeys(("Predictor", "Run", "load"), "run.finished"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'amsler' has no attribute {name!r}")
+    return getattr(import_module(f"amsler.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from amsler.cli import app
+
+app(prog_name="amsler")

@@ -1,0 +1,1 @@
+"""Results as words, tables, figures and one HTML page."""

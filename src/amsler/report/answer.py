@@ -1,0 +1,98 @@
+"""The answer in words: how good, how sure, on whom."""
+
+from amsler.findings import count
+from amsler.results.schema import Results, SplitResult
+
+VERDICTS = {
+    "pass": "No check found a fault. That supports further study; it does not show fitness for clinical use.",
+    "caution": "The scores stand, with reservations that belong in any write-up.",
+    "incomplete": "Evidence is missing, so it cannot yet be said whether this model can be trusted.",
+    "fail": "A check failed. Do not rely on this model or publish its scores as they are.",
+}
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "auc": "AUC",
+    "auc_delong": "AUC, DeLong-Obuchowski interval",
+    "average_precision": "Average precision",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "npv": "Negative predictive value",
+    "ppv_at_prevalence": "Positive predictive value at the given prevalence",
+    "npv_at_prevalence": "Negative predictive value at the given prevalence",
+    "recall": "Recall",
+    "f1": "F1",
+    "kappa": "Cohen's kappa",
+    "mcc": "Matthews correlation",
+    "ece": "ECE, top label",
+    "mce": "MCE, top label",
+    "ece_classwise": "ECE, one against the rest",
+    "mce_classwise": "MCE, one against the rest",
+    "brier": "Brier score, one against the rest",
+    "brier_summed": "Brier score, summed over classes",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+MEANINGS = {
+    "accuracy": "Share of all calls that were right.",
+    "balanced_accuracy": "The same, with every class counting equally.",
+    "auc": "How well it tells classes apart: 0.5 is guessing, 1 is perfect.",
+    "sensitivity": "Share of positive cases found.",
+    "specificity": "Share of the others rightly cleared.",
+}
+SPLIT_NAMES = {"train": "Training", "val": "Validation", "test": "Test", "holdout": "Holdout", "external": "External"}
+
+
+def split_title(split: str) -> str:
+    kind, _, name = split.partition(":")
+    return SPLIT_NAMES[kind] + (f": {name}" if name else "")
+
+
+def shown_splits(splits: dict[str, SplitResult]) -> dict[str, SplitResult]:
+    """Those scored in detail: the held-out ones, or else the last."""
+    return {name: split for name, split in splits.items() if split.reliability}
+
+
+def headline_metrics(split: SplitResult) -> list[str]:
+    return (
+        ["auc", "sensitivity", "specificity", "accuracy"]
+        if split.positive
+        else ["accuracy", "balanced_accuracy", "auc"]
+    )
+
+
+def on_whom(split: SplitResult, noun: str) -> str:
+    return f"{count(split.distinct, noun)} from {count(split.patients, 'patient')}"
+
+
+def in_words(name: str, split: SplitResult, noun: str) -> str:
+    right = sum(row[index] for index, row in enumerate(split.confusion))
+    source = {
+        "train": "that it learned from, which says little about new ones",
+        "val": "that were used to tune it, which tends to flatter",
+        "test": "held out from the data it was developed on",
+        "holdout": "that were set aside beforehand",
+    }.get(name, "from another source")
+    classes = ", ".join(f"{number:,} {label}" for label, number in split.support.items())
+    commonest = max(split.support.values()) / split.n
+    return (
+        f"The model was right for {right:,} of {count(split.n, noun)} {source} ({classes}). "
+        f"Always naming the commonest class would score {commonest:.0%}."
+    )
+
+
+def summary(results: Results) -> list[str]:
+    """For the terminal."""
+    lines = ["SYNTHETIC DATA: these scores say nothing about real eyes."] * results.synthetic
+    findings = results.findings
+    if results.selected is not None:
+        model = results.models[results.selected]
+        findings = findings + model.findings
+        positive = f" (positive class: {results.positive})" if results.positive else ""
+        lines.append(f"Model: {results.selected}{positive}. Scores with 95% intervals:")
+        for name, split in shown_splits(model.splits).items():
+            lines.append(f"  {split_title(name)}, {on_whom(split, results.run.noun)}")
+            lines += [f"    {METRIC_NAMES[metric]:<18}{split.metrics[metric]}" for metric in headline_metrics(split)]
+    lines.append(f"Verdict: {results.verdict}. {VERDICTS[results.verdict]}")
+    return lines + [f"  {one.severity}: {one.message}" for one in findings if one.severity != "info"]

@@ -1,0 +1,50 @@
+"""report.html, with its figures and tables saved beside it."""
+
+import base64
+import re
+from pathlib import Path
+from typing import Any
+
+from amsler.data.sheets import write_csv
+from amsler.report import answer, tables
+from amsler.results.schema import Results
+from amsler.stats.intervals import Estimate
+
+
+def write_report(results: Results, path: Path) -> None:
+    import jinja2
+
+    from amsler.report import canvas, charts
+
+    stems: set[str] = set()
+
+    def place(folder: str, *words: str) -> Path:
+        """A file name made of users' words, safe and distinct on any file system."""
+        stem = "-".join(re.sub(r"[\W_]+", "-", word.lower())[:40].strip("-") for word in words)
+        while f"{folder}/{stem}" in stems:
+            stem += "_"
+        stems.add(f"{folder}/{stem}")
+        (path.parent / folder).mkdir(exist_ok=True)
+        return path.parent / folder / stem
+
+    def figure_source(chart: canvas.Chart, *owners: str) -> str:
+        svg = canvas.save(chart, place("figures", *owners, chart.name), results.synthetic)
+        return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+    def saved(table: tables.Table, *owners: str) -> tables.Table:
+        if table.rows:
+            frame = table.to_frame().assign(**{"Data": "synthetic"} if results.synthetic else {})
+            write_csv(frame, place("tables", *owners, table.name).with_suffix(".csv"))
+        return table
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("amsler.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
+    helpers: dict[str, Any] = {"figure_source": figure_source, "saved": saved}
+    environment.globals |= helpers | {"answer": answer, "tables": tables, "charts": charts, "results": results}
+    path.write_text(environment.get_template("report.html").render(), encoding="utf-8")

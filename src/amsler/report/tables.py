@@ -1,0 +1,178 @@
+"""The report's tables, as plain data for both the page and CSV files."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from amsler.report.answer import METRIC_NAMES, shown_splits, split_title
+from amsler.results.schema import Group, ModelResult, Results, SplitResult
+from amsler.stats.intervals import Estimate
+from amsler.stats.scores import Metrics
+
+Cell = str | int | float | Estimate | None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    rows: list[dict[str, Cell]]
+    note: str = ""
+
+    @property
+    def header(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.rows for column in row))
+
+    @property
+    def reasons(self) -> list[str]:
+        cells = (cell for row in self.rows for cell in row.values())
+        return sorted({cell.reason for cell in cells if isinstance(cell, Estimate) and cell.reason})
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each estimate as three columns."""
+
+        def spread(column: str, cell: Cell) -> dict[str, Cell]:
+            if not isinstance(cell, Estimate):
+                return {column: cell}
+            return {column: cell.value, f"{column} low": cell.low, f"{column} high": cell.high}
+
+        return pd.DataFrame(
+            {name: part for column, cell in row.items() for name, part in spread(column, cell).items()}
+            for row in self.rows
+        )
+
+
+def models(results: Results) -> Table:
+    rows: list[dict[str, Cell]] = []
+    for name, model in results.models.items():
+        scores = {
+            f"{split_title(split)} {title}": scored.metrics[metric]
+            for split, scored in shown_splits(model.splits).items()
+            for metric, title in (("accuracy", "accuracy"), ("auc", "AUC"))
+        }
+        checks = {"Healthy curves": model.healthy_curves, "Scores fall gently": model.monotonic}
+        answers = {title: "unknown" if met is None else "yes" if met else "no" for title, met in checks.items()}
+        rows.append({"Model": name, "Verdict": model.verdict, **answers, **scores})
+    return Table("models", "Learning dynamics and scores", rows)
+
+
+def comparisons(results: Results) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Split": split_title(one.split),
+            "Metric": METRIC_NAMES[one.metric],
+            "Models": f"{one.first} − {one.second}",
+            "Difference": one.difference,
+            "p": one.p,
+            "p, Holm": one.p_holm,
+        }
+        for one in results.comparisons
+    ]
+    note = "Paired by patient. Holm's p allows for the number of pairs in a split; the intervals do not."
+    return Table("comparisons", "Differences between models", rows, note)
+
+
+def criteria(model: ModelResult) -> Table:
+    return Table("criteria", "The eight criteria", [one.model_dump() for one in model.criteria])
+
+
+def splits(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Split": split_title(name),
+            "Patients": split.patients,
+            "Samples": split.distinct,
+            "Predictions": split.n,
+            **{f"of {label}": number for label, number in split.support.items()},
+        }
+        for name, split in model.splits.items()
+    ]
+    repeated = any(split.n != split.distinct for split in model.splits.values())
+    note = "With folds, a sample is in the training and validation rows of several, and is tested in one."
+    return Table("splits", "Who was in which split", rows, note * repeated)
+
+
+def metrics(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Metric": title, **{split_title(name): split.metrics.get(metric) for name, split in model.splits.items()}}
+        for metric, title in METRIC_NAMES.items()
+        if any(metric in split.metrics for split in model.splits.values())
+    ]
+    note = "The model learned from, or was tuned on, the training and validation rows. Do not quote those columns."
+    return Table(
+        "metrics", "Every metric on every split", rows, note * ("train" in model.splits or "val" in model.splits)
+    )
+
+
+def steps(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "From": split_title(step.earlier),
+            "To": split_title(step.later),
+            "Change": step.change,
+            "p": step.p,
+            "Judged": step.judged or "no fault",
+        }
+        for step in model.steps
+    ]
+    note = (
+        "On the classes that both splits have. Taken literally, the rule that accuracy never rises from one split to "
+        f"the next {'holds' if model.literally_monotonic else 'is broken'}; chance alone often breaks it."
+    )
+    return Table("steps", "Change in balanced accuracy between splits", rows, note)
+
+
+def choices(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = []
+    for one in model.fitted:
+        name = f"Fold {one.fold}" if one.fold else "Stored model"
+        rows.append({"Fit": name, "Chosen": one.choice, "Calibration scale": one.calibration["scale"]})
+        if one.threshold is not None:
+            rows[-1].update({"Calibration shift": one.calibration["shift"], "Threshold": one.threshold})
+    return Table("choices", "What was chosen on the validation rows", rows)
+
+
+def of_split(split: SplitResult) -> list[Table]:
+    by_class: list[dict[str, Cell]] = [
+        {"Class": name, "n": split.support[name], **_named(scores)} for name, scores in split.per_class.items()
+    ]
+    folds = _groups("Fold", split.folds)
+    if split.across_folds:
+        folds.append({"Fold": "Mean, t interval", **_named({m: one.mean for m, one in split.across_folds.items()})})
+        folds.append({"Fold": "SD", **{METRIC_NAMES[m]: one.sd for m, one in split.across_folds.items()}})
+    calibration: list[dict[str, Cell]] = []
+    if before := split.uncalibrated:
+        for title, scores in (("Before", before.metrics), ("After", split.metrics)):
+            calibration.append({"Calibration": title, **_named(scores, before.metrics)})
+    subgroups = [
+        {"Column": column, **row} for column, groups in split.subgroups.items() for row in _groups("Value", groups)
+    ]
+    pooling = "An eye or patient has a disease if any of its rows has. " + (
+        "It is called positive when at least half of them are." if split.positive else "Its probabilities are averaged."
+    )
+    if mixed := ", ".join(f"{level.left_out} by {name}" for name, level in split.levels.items() if level.left_out):
+        pooling += f" Left out for having two diagnoses: {mixed}."
+    return [
+        Table("classes", "By class", by_class),
+        Table("levels", "One answer for each eye or patient", _groups("Unit", split.levels), pooling),
+        Table("subgroups", "By site and subgroup", subgroups),
+        Table("folds", "By fold", folds, "Folds share training rows, so the t interval tends to be too narrow."),
+        Table("calibration", "Before and after calibration", calibration),
+    ]
+
+
+def confusion(split: SplitResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"True class": name, **{f"called {called}": number for called, number in zip(split.support, row, strict=True)}}
+        for name, row in zip(split.support, split.confusion, strict=True)
+    ]
+    return Table("confusion", "Confusion matrix", rows)
+
+
+def _groups(title: str, groups: Mapping[str, Group]) -> list[dict[str, Cell]]:
+    return [{title: name, "n": one.n, "Patients": one.patients, **_named(one.metrics)} for name, one in groups.items()]
+
+
+def _named(scores: Metrics, among: Iterable[str] = METRIC_NAMES) -> dict[str, Cell]:
+    return {METRIC_NAMES[name]: scores[name] for name in among if name in scores}

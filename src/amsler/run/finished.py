@@ -1,0 +1,107 @@
+"""A finished run, or one of its models, as Python objects."""
+
+import html
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from amsler.arrays import Floats
+from amsler.data.sources import Expected, Inputs, read_source
+from amsler.data.tables import check_exists, read_table
+from amsler.errors import InputError
+from amsler.findings import Verdict
+from amsler.models.classifier import SETTINGS_FILE, Classifier
+from amsler.models.protocol import Machine
+from amsler.progress import say
+from amsler.report.answer import summary
+from amsler.results.predictions import CALIBRATED, RAW
+from amsler.results.schema import Results
+from amsler.run import folder
+from amsler.study import Data, Study
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One stored model."""
+
+    folder: Path
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier.load(self.folder)
+
+    @property
+    def expected(self) -> Expected:
+        return Expected(self.classifier.classes, self.classifier.model.columns)
+
+    def predict(self, data: Data | str, **settings: Any) -> pd.DataFrame:
+        """A row for each new scan or table row: `id`, `predicted`, and `p_CLASS` for each class."""
+        study, classifier = Study.of(data=data, **settings), self.classifier
+        source = read_source(study.data, study, self.expected, labelled=False)
+        for finding in source.findings:
+            say(finding.message)
+        if classifier.synthetic:
+            say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
+        probabilities, called = classifier.decide(self.raw(source.inputs, study))
+        table = pd.DataFrame({"id": source.samples["id"], "predicted": [classifier.classes[k] for k in called]})
+        return table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
+
+    def raw(self, inputs: Inputs, study: Study) -> Floats:
+        return self.classifier.model.predict(inputs, Machine(study.jobs, study.device))
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A run folder. In a notebook it shows its report."""
+
+    folder: Path
+
+    @cached_property
+    def results(self) -> Results:
+        return folder.read_results(self.folder)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.results.verdict
+
+    @property
+    def report(self) -> Path:
+        return self.folder / folder.REPORT
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        table = read_table(self.folder / folder.PREDICTIONS)
+        numeric = [name for name in table.columns if name.startswith((CALIBRATED, RAW))]
+        return pd.DataFrame(table.columns | {name: table.numbers(name) for name in numeric})
+
+    @cached_property
+    def model(self) -> Predictor:
+        """The selected model."""
+        if self.results.run.command != "train" or self.results.selected is None:
+            raise InputError(f"{self.folder} holds a report but no model. Give a folder that `amsler train` wrote.")
+        return Predictor(self.folder / folder.MODELS / self.results.selected)
+
+    def predict(self, data: Data | str, **settings: Any) -> pd.DataFrame:
+        """The selected model's answers for new scans or table rows."""
+        return self.model.predict(data, **settings)
+
+    def __repr__(self) -> str:
+        return "\n".join([*summary(self.results), f"Report: {self.report}"])
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report.read_text(encoding="utf-8"))
+        return f'<iframe sandbox title="Amsler report" srcdoc="{page}" width="100%" height="720"></iframe>'
+
+
+def load(run: Path | str) -> Run | Predictor:
+    """Open a run folder, or one model's folder. Either has `predict`."""
+    path = Path(run).expanduser()
+    check_exists(path)
+    if (path / SETTINGS_FILE).is_file():
+        return Predictor(path)
+    opened = Run(path)
+    _ = opened.results  # fail here, not at first use
+    return opened

@@ -1,0 +1,92 @@
+"""The run folder. It is whole once it has results.json, which is put there last."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from amsler.data.cohort import set_name
+from amsler.errors import InputError
+from amsler.results.schema import FORMAT, Results
+from amsler.study import Study
+
+RESULTS = "results.json"
+REPORT = "report.html"
+PREDICTIONS = "predictions.csv"
+HISTORY = "history.csv"
+SPLITS = "splits.csv"
+CONTENTS = "contents.csv"
+STUDY = "study.toml"
+MODELS = "models"
+_UNFINISHED = ".unfinished"
+_OURS = {REPORT, PREDICTIONS, HISTORY, SPLITS, CONTENTS, STUDY, MODELS, "figures", "tables"}
+
+
+def choose_folder(study: Study, suffix: str = "") -> Path:
+    """Where the run goes. Refuses at once a place that holds anything but a run."""
+    out = study.out or Path("runs", set_name(study.data) + suffix)
+    for data in (study.data, *study.external):
+        if isinstance(data, Path) and out.resolve().is_relative_to(data.resolve()):
+            raise InputError(f"The run folder {out} would be inside the data {data}. Choose another with --out.")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give a folder with --out.")
+    names = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    foreign = {name for name in names if not name.startswith(".")} - (_OURS if _UNFINISHED in names else set())
+    if foreign and RESULTS not in names:
+        raise InputError(f"{out} holds other files, which are left as they are. Choose an empty folder with --out.")
+    return out
+
+
+def holds_run(out: Path, fingerprint: str) -> bool:
+    """Whether this very run is there. A different one is never replaced."""
+    if not (out / RESULTS).exists():
+        return False
+    if read_results(out).run.fingerprint != fingerprint:
+        raise InputError(
+            f"{out} holds a finished run with other data or settings. Choose another --out, or delete that folder."
+        )
+    return True
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[Path]:
+    """A folder to write in. Its files move to `out` only if the block succeeds."""
+    is_new, unfinished = not out.exists(), out / _UNFINISHED
+    unfinished.mkdir(parents=True, exist_ok=True)
+    lock, staging = FileLock(unfinished / "lock"), unfinished / "files"
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None
+    try:
+        if (out / RESULTS).exists():
+            raise InputError(f"Another run has just finished in {out}. Choose another --out.")
+        for leftover in (staging, *(out / name for name in _OURS)):  # of a run that was killed
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
+        staging.mkdir()
+        yield staging
+        for path in sorted(staging.iterdir(), key=lambda path: path.name == RESULTS):
+            path.rename(out / path.name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        lock.release()
+        shutil.rmtree(unfinished, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):  # not empty: the run succeeded
+                out.rmdir()
+
+
+def read_results(folder: Path) -> Results:
+    path = folder / RESULTS
+    if not path.is_file():
+        raise InputError(f"{folder} is not a finished run: it has no {RESULTS}.")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] <= FORMAT:
+            return Results.model_validate(stored)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by Amsler.") from None
+    raise InputError(f"{folder} was written by a newer Amsler. Upgrade to open it.")

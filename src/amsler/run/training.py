@@ -1,0 +1,120 @@
+"""`amsler train`: read, split, fit, assess, report."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from amsler.audit.size import minimum_sample
+from amsler.data.cohort import Cohort, read_cohort
+from amsler.data.measurements import Measurements
+from amsler.data.sheets import write_csv
+from amsler.data.sources import data_name
+from amsler.data.splits import Splits
+from amsler.findings import count
+from amsler.models.registry import find_entry
+from amsler.names import SPLITS, positive_class
+from amsler.progress import say
+from amsler.results.predictions import Predictions
+from amsler.results.schema import Provenance
+from amsler.run import folder, provenance
+from amsler.run.assessment import assess, publish
+from amsler.run.finished import Run
+from amsler.run.fitting import Trainer
+from amsler.run.planning import plan
+from amsler.run.retest import write_contents
+from amsler.study import Data, Study
+
+
+def train(data: Data | str | None = None, *, study: Path | str | None = None, **settings: Any) -> Run:
+    """Fit models on scans or a table, and write the run folder with its report.
+
+    `settings` are the command's options, with underscores: `label="dx", external_site=["B"]`.
+    """
+    return _train(Study.of(study, data=data, **settings))
+
+
+def _train(study: Study) -> Run:
+    out = folder.choose_folder(study)
+    cohort = read_cohort(study)
+    is_table, classes = isinstance(cohort.inputs, Measurements), list(cohort.classes)
+    entries = [find_entry(name, "table" if is_table else "scans") for name in dict.fromkeys(study.model)]
+    study.check_classes(classes)
+    positive = positive_class(classes, study.positive)
+    fingerprint = provenance.fingerprint(study, [cohort.samples], cohort.inputs)
+    if folder.holds_run(out, fingerprint):
+        say(f"{out} already holds this run.")
+        return Run(out)
+
+    cohort, splitter, splits = plan(cohort, study)
+    run = Provenance(
+        command="train",
+        data=data_name(study.data),
+        noun="row" if is_table else "scan",
+        fingerprint=fingerprint,
+        seed=study.seed,
+        documented=True,
+        roles=cohort.roles.settings() if cohort.roles else {},
+        notes=[*cohort.notes, *splits.notes, *_protocol(splits, positive, study)],
+        prevalence=study.prevalence,
+        versions=provenance.versions("scikit-learn"),
+    )
+    say(f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.")
+    for line in (*cohort.notes, *splits.notes, *(finding.message for finding in cohort.findings)):
+        say(line)
+    findings = cohort.findings
+    if isinstance(cohort.inputs, Measurements):
+        rows = np.union1d(splits.final.train, splits.final.val)
+        run.sample_size, small = minimum_sample(cohort.inputs[rows], cohort.samples.iloc[rows])
+        findings = findings + small
+
+    with folder.writing(out) as staging:
+        trainer = Trainer(cohort, splitter, splits, positive, study)
+        trained = {entry.name: trainer.train(entry) for entry in entries}
+        table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
+        predictions = Predictions(table, classes, positive, study.merges)
+        history = pd.concat([one.history for one in trained.values()], ignore_index=True)
+        results = assess(predictions, history, findings, cohort.read, run, study)
+        for name, one in trained.items():
+            results.models[name].fitted = one.fitted
+            one.classifier.save(staging / folder.MODELS / name)
+        run.versions |= {} if is_table else provenance.versions("torch", "timm", "pillow")
+        write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
+        write_contents(cohort, staging)
+        (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
+        publish(staging, results, predictions, history)
+    return Run(out)
+
+
+def _in_ladder_order(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("split", key=lambda splits: splits.map(SPLITS.index), kind="stable")
+
+
+def _splits_table(cohort: Cohort, splits: Splits) -> pd.DataFrame:
+    parts = []
+    for number, fold in splits.numbered().items():
+        rows = splits.rows(fold)
+        rows["val"] = np.setdiff1d(rows.get("val", fold.train), fold.train)  # inner folds are training rows
+        parts += [cohort.samples.iloc[r].assign(split=split, fold=number or "") for split, r in rows.items()]
+    return pd.concat(parts)[["id", "patient", "split", *["fold"] * splits.cross_validated]]
+
+
+def _protocol(splits: Splits, positive: str | None, study: Study) -> list[str]:
+    unit = "patient" if study.split_by == "patient" else "row, which lets a patient fall on both sides"
+    notes = [f"One split into training, validation and test rows. Splits drawn here are stratified, and by {unit}."]
+    if splits.cross_validated:
+        notes = [
+            f"{len(splits.folds)}-fold cross-validation, stratified, and by {unit}. Each test row is scored by a "
+            "model that made every choice without it, on inner folds of its own training rows.",
+            "Holdout, external and new samples are scored by one final model, refitted on all development rows.",
+        ]
+    notes.append(
+        f"Probabilities were calibrated on validation rows, by {'Platt' if positive else 'temperature'} scaling."
+    )
+    if isinstance(study.threshold, float):
+        notes.append(f"The threshold for {positive} was fixed at {study.threshold:g}.")
+    elif positive:
+        aim = f"a sensitivity of {study.sensitivity:g}" if study.sensitivity else "Youden's index"
+        notes.append(f"The threshold for {positive} was chosen on validation rows for {aim}, then held fixed.")
+    return notes
