@@ -1,0 +1,99 @@
+"""Small synthetic inputs for the tests."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy import special
+from typer.testing import CliRunner
+
+from amsler.cli import app
+from amsler.data.cohort import read_cohort
+from amsler.demo.scans import DEVICES, draw_scan
+from amsler.stats.resampling import Scored
+from amsler.study import Study
+
+
+def eyes(patients=60, classes=("healthy", "sick"), signal=1.5, seed=0, prefix="P"):
+    """Two eyes a patient, with a category and some empty cells."""
+    random = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(patients), 2)
+    label = patient % len(classes)
+    table = pd.DataFrame(
+        {
+            "patient": [f"{prefix}{one:03}" for one in patient],
+            "eye": np.tile(["OD", "OS"], patients),
+            "label": np.array(classes)[label],
+            "rnfl": (100 - 10 * (signal * label + random.normal(size=len(label)))).round(2),
+            "density": (50 - 4 * (signal * label + random.normal(size=len(label)))).round(2),
+            "iop": random.normal(16, 3, len(label)).round(2),
+            "age": random.integers(30, 85, patients)[patient],
+            "sex": random.choice(["F", "M"], patients)[patient],
+        }
+    )
+    table.loc[5::17, "iop"] = np.nan
+    return table
+
+
+def scan(label="NORMAL", patient=0, number=0, device=0):
+    return Image.fromarray(draw_scan(label, DEVICES[device], (7, patient), number))
+
+
+def scans(folder, paths):
+    """A different scan at each path: with fluid or drusen if the path says so."""
+    for path in paths:
+        label = next((name for name in ("FLUID", "DRUSEN") if name in path.upper()), "NORMAL")
+        target = Path(folder, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        seed = int.from_bytes(f"{Path(folder).name}/{path}".encode()) % (2**31 - 1)
+        scan(label, seed).save(target, "PNG", compress_level=0)
+    return Path(folder)
+
+
+def scan_folder(folder, classes=("FLUID", "NORMAL"), patients=8, each=2):
+    name = Path(folder).name
+    return scans(folder, [f"{c}/{name}-{c}{p}/{n}.png" for c in classes for p in range(patients) for n in range(each)])
+
+
+def cohort(data, **settings):
+    return read_cohort(Study.of(data=data, **settings))
+
+
+def scored(seed, rows=120, classes=3, each=1, decimals=12):
+    random = np.random.default_rng(seed)
+    truth = random.permutation(np.arange(rows) % classes)
+    logits = (random.normal(size=(rows, classes)) + 1.5 * np.eye(classes)[truth]).round(decimals)
+    probabilities = special.softmax(logits, axis=1)
+    return Scored(truth, probabilities.argmax(1), probabilities, np.arange(rows) // each)
+
+
+def answers(split, rows, accuracy, classes=4, each=1, model="m"):
+    """Predictions with just this accuracy, and as much confidence."""
+    index = np.arange(rows)
+    truth = index // each % classes
+    wrong = np.zeros(rows, bool)
+    wrong[np.random.default_rng(rows).permutation(rows)[: round(rows * (1 - accuracy))]] = True
+    called = np.where(wrong, (truth + 1 + index // classes % (classes - 1)) % classes, truth)
+    confidence = min(accuracy, 0.999)
+    probabilities = np.where(np.eye(classes)[called], confidence, (1 - confidence) / (classes - 1))
+    table = pd.DataFrame(probabilities, columns=[f"p_c{k}" for k in range(classes)])
+    ids = {"id": [f"{split}{i}" for i in index], "patient": [f"{split}-{i // each}" for i in index]}
+    return table.assign(**ids, label=[f"c{k}" for k in truth], split=split, model=model)
+
+
+def history(train, val):
+    return pd.DataFrame({"step": range(1, len(train) + 1), "train_accuracy": train, "val_accuracy": val})
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [str(one) for one in arguments], catch_exceptions=False)
+
+
+def results(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def codes(findings):
+    return {finding.code: finding.severity for finding in findings}
