@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from amsler.cli import app
 from amsler.data.cohort import read_cohort
+from amsler.data.sources import read_source
 from amsler.demo.scans import DEVICES, draw_scan
 from amsler.stats.resampling import Scored
 from amsler.study import Study
@@ -59,6 +60,12 @@ def scan_folder(folder, classes=("FLUID", "NORMAL"), patients=8, each=2):
 
 def cohort(data, **settings):
     return read_cohort(Study.of(data=data, **settings))
+
+
+def read(data):
+    """As `predict` reads it."""
+    study = Study.of(data=data)
+    return read_source(study.data, study, labelled=False)
 
 
 def scored(seed, rows=120, classes=3, each=1, decimals=12):

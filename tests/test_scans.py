@@ -11,7 +11,6 @@ from PIL import Image
 
 from amsler import InputError
 from amsler.data import scans
-from amsler.data.cache import Cache
 from amsler.data.preparation import standardise
 
 PICTURE = made.scan()
@@ -25,8 +24,8 @@ def encoded(image, kind, **options):
 
 
 def pixels(content):
-    Path("scan").write_bytes(content)
-    return scans.read_scans([Path("scan")], Cache(Path("cache")), 1)[0].pixels()[0].astype(int)
+    Path("scan.png").write_bytes(content)
+    return made.read("scan.png").inputs.pixels()[0].astype(int)
 
 
 def turned():
@@ -133,3 +132,16 @@ def test_preparation_removes_white_wedges_and_exposure():
     wedged[:12] = 255
     assert standardise(wedged)[:12].max() == 0
     assert abs(standardise(wedged) - standardise(GREY))[15:].mean() < 0.01
+
+
+def test_octdl_is_read_from_its_labels_or_its_folders():
+    names = {"AMD/amd_1047099_1": "1047099", "AMD/amd_1047099_2": "1047099", "NO/no_2000001_1": "2000001"}
+    made.scans("set/OCTDL", [f"{name}.jpg" for name in names])
+    labels = pd.DataFrame(
+        [(*name.split("/"), patient) for name, patient in names.items()], columns=["disease", "file_name", "patient_id"]
+    )
+    labels.assign(eye=["OD", "0", "OS"], year=0).to_csv("set/OCTDL_labels.csv", index=False)
+    listed, found = (made.cohort(data).samples for data in ("set/OCTDL_labels.csv", "set"))
+    assert listed["eye"].tolist() == ["OD", "", "OS"]
+    assert listed["patient"].tolist() == list(names.values())
+    pd.testing.assert_frame_equal(listed.drop(columns="eye"), found.drop(columns="eye"))

@@ -39,6 +39,8 @@ FORMS = {
     "title": "Glaucoma study, 2026\n\n" + TEXT,
     "padded title and note": "Study,,,,,,,\nExported:,today,,,,,,\n,,,,,,,\n" + TEXT,
     "empty rows and columns": "".join(f",{line},,\n\n" for line in TEXT.splitlines()),
+    "rule under the header": HEADER + "\n,,,-,-,-,-,\n" + BODY,
+    "remarks": CLEAN.assign(Remarks=["recheck", ""] * 12).to_csv(index=False),
     "spaces": TEXT.replace(",", " , "),
     "footer": TEXT + "Mean,,,99,50,16,60,\n\nValues from the first visit\n",
     "repeated header": TEXT.replace("P006,OD", HEADER + "\nP006,OD"),
@@ -73,7 +75,7 @@ def test_workbook_with_merged_headers_and_patients():
     assert read.inputs.columns.numeric == ["RNFL S", "RNFL I"]
     np.testing.assert_array_equal(read.inputs.numbers, [[1.234, 2], [3, np.nan]])
     assert read.samples["patient"].tolist() == ["7", "7"]
-    with pytest.raises(InputError, match="no sheet 'x'.*'Eyes'"):
+    with pytest.raises(InputError, match=r"no sheet 'x'.*'Eyes'"):
         made.cohort("t.xlsx", sheet="x")
 
 
@@ -104,6 +106,7 @@ def test_the_clinicians_workbook_opens_as_it_is(real):
         (["1,234", "999"], "1,5", [1.234, 999]),
         (["1.234", "999"], "1,5", [1234, 999]),
         (["1.234,5", "1 234,5"], "1", [1234.5, 1234.5]),
+        (["(1.5)", "2.5-", "\uff13"], "1", [-1.5, -2.5, 3]),
         (["−1.5", "+2", "1e-3", ".5"], "1", [-1.5, 2, 0.001, 0.5]),
     ],
 )
@@ -135,7 +138,7 @@ def test_bad_tables_name_the_cause(text, message):
 
 
 def test_another_encoding_is_not_guessed():
-    with pytest.raises(InputError, match="line 1.*not UTF-8"):
+    with pytest.raises(InputError, match=r"line 1.*not UTF-8"):
         read_table(saved("label,µm\na,1\n", encoding="cp1252"))
 
 

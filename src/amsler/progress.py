@@ -1,7 +1,8 @@
 """Progress on standard error, so that standard output holds only results."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from rich import progress
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.markup import escape
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -32,3 +34,12 @@ def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
             left = (now - start) * (total - done) / done
             say(f"{description}: {done / total:.0%}, about {left:.0f} s left")
             last = now
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str, jobs: int) -> Iterator[R]:
+    """Results in order. Threads suffice: Pillow, NumPy and hashlib release the GIL."""
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield from track(pool.map(work, items), description, len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from amsler.data.headers import distinct
 from amsler.data.measurements import Measurements
+from amsler.data.scan_lists import FRAME
+from amsler.data.scans import Scans
 from amsler.data.sources import Expected, Inputs, Source, data_name, read_source
 from amsler.errors import InputError, listing
 from amsler.findings import Finding, count, singly
@@ -63,7 +65,10 @@ def assemble(sources: list[Source], classes: Sequence[str], study: Study) -> Coh
     samples = pd.concat(parts, ignore_index=True).fillna("")
     samples["label"] = unify(samples["label"].tolist(), [*study.merges, *classes])
     patients = pd.Series(unify(samples["patient"].tolist()))
-    samples["patient"] = patients.where(patients != "", NO_PATIENT + samples["id"])
+    files = samples["id"]
+    if isinstance(sources[0].inputs, Scans):
+        files = files.str.replace(rf"{FRAME}\d+$", "", regex=True)  # a volume's frames are one patient's
+    samples["patient"] = patients.where(patients != "", NO_PATIENT + files)
 
     inputs: Inputs = type(sources[0].inputs).join([source.inputs for source in sources])  # type: ignore[misc]
     cohort = Cohort(
@@ -73,6 +78,7 @@ def assemble(sources: list[Source], classes: Sequence[str], study: Study) -> Coh
         roles=sources[0].roles,
         notes=[note for source in sources for note in source.notes],
         findings=[finding for source in sources for finding in source.findings],
+        absent={name: columns for source in sources for name, columns in source.absent.items()},
         classes=classes,
     )
     unknown, finding = unknown_classes(samples, classes, study)

@@ -7,19 +7,23 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from amsler.data.pictures import SCAN_SUFFIXES
+from amsler.data import vendor
+from amsler.data.scans import is_scan
 from amsler.errors import InputError, listing
 from amsler.names import EYE_SPELLINGS, SPLIT_SPELLINGS, key, natural
 
 LAYOUTS = "CLASS/file or CLASS/PATIENT/file, optionally under train/, val/ and test/"
-_OCT2017_NAME = re.compile(r"(?:CNV|DME|DRUSEN|NORMAL)-(\d+)-\d+\b", re.IGNORECASE)
+# OCT2017's CNV-PATIENT-N and OCTDL's amd_PATIENT_N
+_PUBLIC_NAME = re.compile(
+    r"(?:CNV|DME|DRUSEN|NORMAL)-(\d+)-\d+\b|(?:amd|dme|erm|no|rao|rvo|vid)_(\d{7})_\d+\b", re.IGNORECASE
+)
 
 
 def list_scans(folder: Path) -> list[str]:
     """The paths below the folder, in natural order."""
-    found = sorted(_walk(folder, "", set()), key=natural)
+    found = sorted(walk(folder), key=natural)
     if not found:
-        raise InputError(f"{folder} holds no scans (such as .png, .jpeg or .tif files).")
+        raise InputError(f"{folder} holds no scans (such as .png, .jpeg, .tif or .dcm files).")
     return found
 
 
@@ -51,18 +55,19 @@ def describe_paths(folder: Path, paths: list[str], classes: Collection[str]) -> 
 
 
 def patient_in_name(path: str) -> str:
-    """OCT2017 names files CLASS-PATIENT-N. One patient can be in two classes, so the number alone counts."""
-    match = _OCT2017_NAME.match(PurePosixPath(path).name)
-    return match[1] if match else ""
+    """One patient can be in two classes, so the number alone counts."""
+    match = _PUBLIC_NAME.match(PurePosixPath(path).name)
+    return match[1] or match[2] if match else ""
 
 
-def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
-    if (real := folder.resolve()) in above:  # a link back to a parent
+def walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset(), depth: int = 100) -> Iterator[str]:
+    if (real := folder.resolve()) in above or len(above) > depth:  # a link may lead back to a parent
         return
-    for entry in os.scandir(folder):
-        if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
-            continue
+    entries = [e for e in os.scandir(folder) if not e.name.startswith(".") and e.name not in ("__MACOSX", "@eaDir")]
+    files = [path for entry in entries if not entry.is_dir() and is_scan(path := Path(entry))]
+    # Beside an XML export, pictures of its type are its frames and its fundus view, not scans of their own.
+    exported = {one.suffix for path in files if vendor.is_heyex_export(path) for one in vendor.exported_pictures(path)}
+    yield from (prefix + path.name for path in files if path.suffix not in exported)
+    for entry in entries:
         if entry.is_dir():
-            yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {real})
-        elif entry.name[entry.name.rfind(".") :].lower() in SCAN_SUFFIXES:
-            yield prefix + entry.name
+            yield from walk(Path(entry), f"{prefix}{entry.name}/", above | {real}, depth)

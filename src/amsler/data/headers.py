@@ -8,12 +8,14 @@ from amsler.data.sheets import Grid
 from amsler.errors import InputError
 
 UNNAMED = "unnamed column"
+_BLANK = frozenset(["", "-", "--", "---", "–", "—", "```"])  # a row of only these is a rule, not data
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std|min|max|count)\b.{0,8}", re.IGNORECASE)
 
 
 def find_table(grid: Grid, name: str) -> tuple[list[str], list[int], list[list[str]]]:
     """The column names, each data row's number in the file, and the columns' cells."""
-    numbered = {number: cells for number, row in enumerate(grid, 1) if any(cells := list(map(str.strip, row)))}
+    stripped = (list(map(str.strip, row)) for row in grid)
+    numbered = {number: cells for number, cells in enumerate(stripped, 1) if not _BLANK.issuperset(cells)}
     if not numbered:
         raise InputError(f"{name} is empty.")
     lengths = {number: len(row) for number, row in numbered.items()}

@@ -1,7 +1,7 @@
 """The columns of a table that a model learns from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,6 +31,17 @@ class Measurements:
 
     def __getitem__(self, rows: Ints) -> Self:
         return type(self)(self.columns, self.numbers[rows], self.categories[rows])
+
+    def by_name(self) -> dict[str, Array]:
+        """Each column, with NaN or None for a gap."""
+        words = self.categories.copy()
+        words[words == ""] = None
+        return dict(zip(self.columns.numeric + self.columns.categorical, [*self.numbers.T, *words.T], strict=True))
+
+    def without_columns(self, names: Collection[str]) -> Self:
+        numeric, categorical = ([name not in names for name in kind] for kind in vars(self.columns).values())
+        columns = Columns(*([name for name in kind if name not in names] for kind in vars(self.columns).values()))
+        return type(self)(columns, self.numbers[:, numeric], self.categories[:, categorical])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -62,20 +73,16 @@ def choose_columns(table: Table, roles: Roles) -> tuple[Columns, list[str]]:
     return columns, notes + [f"Not a feature ({why}): {listing(names)}." for why, names in unused.items()]
 
 
-def read_measurements(table: Table, columns: Columns) -> Measurements:
-    """Read these columns by name, in whatever order the table has them."""
-    found = {name: table.find(name) or "" for name in columns.numeric + columns.categorical}
-    if absent := [name for name, column in found.items() if not column]:
-        raise InputError(
-            f"{table.name} lacks columns that the model uses: {listing(absent, 20)}. "
-            "Add them (their cells may be empty), or train with --ignore for each."
-        )
-    numbers = np.empty((len(table), len(columns.numeric)))
-    categories = np.empty((len(table), len(columns.categorical)), object)
+def read_measurements(table: Table, columns: Columns) -> tuple[Measurements, list[str]]:
+    """Read these columns by name, in whatever order the table has them, and say which it lacks."""
+    found = {name: table.find(name) for name in columns.numeric + columns.categorical}
+    numbers = np.full((len(table), len(columns.numeric)), np.nan)
+    categories = np.full((len(table), len(columns.categorical)), "", object)
     for index, name in enumerate(columns.numeric):
-        numbers[:, index] = table.numbers(found[name])
+        if column := found[name]:
+            numbers[:, index] = table.numbers(column)
     for index, name in enumerate(columns.categorical):
-        cells = table.text(found[name])
-        keys = {cell: key(cell) for cell in set(cells)}
-        categories[:, index] = [keys[cell] for cell in cells]
-    return Measurements(columns, numbers, categories)
+        if column := found[name]:
+            keys = {cell: key(cell) for cell in set(table.text(column))}
+            categories[:, index] = [keys[cell] for cell in table.text(column)]
+    return Measurements(columns, numbers, categories), [name for name, column in found.items() if not column]

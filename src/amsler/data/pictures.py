@@ -1,49 +1,43 @@
-"""The one decoder: any picture file to 8-bit grey."""
+"""Picture files and TIFF stacks, through Pillow."""
 
 import io
-import warnings
+import zlib
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from amsler.data.recording import Recording, UnreadableError, check_size, to_grey, white_level
+
 # Formats that Pillow decodes itself. For EPS it would start another program.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
-SCAN_SUFFIXES = {
+SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp"),
     *(".webp", ".gif", ".pgm", ".ppm", ".jp2", ".j2k", ".avif"),
 }
-MAX_PIXELS = 64_000_000
+_MAKE, _MODEL, _SOFTWARE = 271, 272, 305  # EXIF tags
 
 
-class UnreadableError(Exception):
-    """Why a file gives no scan."""
-
-
-def decode(content: bytes) -> Image.Image:
-    if not content:
-        raise UnreadableError("the file is empty")
+def read_picture(content: bytes) -> Recording:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise UnreadableError(f"it has more than {MAX_PIXELS:,} pixels")
-            if image.format == "TIFF" and getattr(image, "is_animated", False):
-                raise UnreadableError("it is a stack of pictures; save each B-scan as a file")
-            grey = _to_grey(ImageOps.exif_transpose(image))
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
     except UnidentifiedImageError:
         raise UnreadableError("it is not a picture in a known format") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise UnreadableError(str(error)) from None
-    darkest, brightest = grey.getextrema()
-    if darkest == brightest:
-        raise UnreadableError("every pixel has the same value")
-    return grey
+    frames = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+    check_size(frames, image.height, image.width)
+    exif = image.getexif()
+    saved = [sorted(image.info), image.info.get("dpi"), getattr(image, "quantization", None), sorted(exif)]
+    saved += [exif.get(tag) for tag in (_MAKE, _MODEL, _SOFTWARE)]
+    return Recording(_frames(image, frames), f"{image.format} {image.mode}", f"{zlib.crc32(repr(saved).encode()):08x}")
 
 
-def _to_grey(image: Image.Image) -> Image.Image:
-    if not image.mode.startswith(("I", "F")):
-        return image.convert("L")
-    # Pillow would clip deeper pixels to white. Devices often store 12 bits in 16, so go by the values.
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
-    top = float(values.max())
-    white = next((full for full in (1, 255, 4095, 65535) if top <= full), top)
-    return Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
+def _frames(image: Image.Image, frames: int) -> Iterator[tuple[Image.Image, str]]:
+    for number in range(frames):
+        image.seek(number)
+        check_size(frames, image.height, image.width)
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith(("I", "F")):  # Pillow would clip these to white
+            values = np.asarray(upright)
+            yield to_grey(values, white_level(values)), ""
+        else:
+            yield upright.convert("L"), ""

@@ -26,7 +26,9 @@ SITE = (rf"(site|centre|center|hospital|clinic|institution)({_NUMBERED}| name)?"
 EYE = (r"eye|laterality|eye side|side|od os",)
 SPLIT = (r"split|partition|subset|set",)
 PATH = (r"path", r"(file|image|scan) ?path")
+FILE_NAME = (r"(file|image|scan) ?name|file",)
 _ID = re.compile(r"(.* )?(id|uid|uuid|mrn)( \d+)?|no|nr|#|n°|index|idx|row( \w+)?|serial( \w+)?|unnamed.*|fold")
+_REMARKS = re.compile(r"(.* )?(remark|comment|note)s?")
 _DATE = re.compile(r"(.* )?(date|dob|birthday|timestamp)( .*)?")
 _DATE_CELL = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3,9}[- ,]+\d{2,4}"
@@ -45,6 +47,7 @@ class Roles:
     eye: str | None
     split: str | None
     path: str | None
+    file_name: str | None
     describe: list[str]
     ignore: list[str]
 
@@ -92,7 +95,7 @@ def find_roles(table: Table, study: Study, strict: bool = True) -> Roles:
     def first(patterns: tuple[str, ...], fits: Callable[[set[str]], bool] = bool) -> str | None:
         return next(iter(recognise(patterns, fits, ignore)), None)
 
-    labels = [] if given["label"] else recognise(LABEL, bool, ignore + describe)
+    labels = [] if given["label"] else recognise(LABEL, lambda _: True, ignore + describe)
     if len(labels) > 1 and strict:
         raise InputError(f"{table.name}: the label could be any of {listing(labels)}. Name it with --label.")
     patients = [given["patient"]] if given["patient"] else recognise(PATIENT, _could_be_ids(len(table)), [])
@@ -103,6 +106,7 @@ def find_roles(table: Table, study: Study, strict: bool = True) -> Roles:
         eye=given["eye"] or first(EYE, lambda values: 0 < len(values) <= len(EYE_SPELLINGS)),
         split=first(SPLIT, lambda values: bool(values & set(SPLIT_SPELLINGS))),
         path=first(PATH),
+        file_name=first(FILE_NAME),
         describe=describe,
         ignore=ignore,
     )
@@ -123,6 +127,8 @@ def why_no_feature(table: Table, column: str) -> str | None:
         return "an id"
     if _DATE.fullmatch(name) or sum(bool(_DATE_CELL.fullmatch(c)) for c in cells[:20]) > len(cells[:20]) / 2:
         return "a date"
+    if _REMARKS.fullmatch(name):
+        return "free text"
     different = len(set(cells))
     if len(cells) < FEWEST_ROWS_TO_JUDGE or different <= 2:
         return None

@@ -1,9 +1,10 @@
 """Scans, decoded once into the cache and read from there a batch at a time."""
 
 import hashlib
+import json
+import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,67 +12,128 @@ import numpy as np
 from PIL import Image
 
 from amsler.arrays import Array, Ints
+from amsler.data import dicom, pictures, vendor
 from amsler.data.cache import Cache
-from amsler.data.pictures import UnreadableError, decode
+from amsler.data.recording import MAX_FILE_BYTES, Recording, UnreadableError
 from amsler.errors import InputError
-from amsler.progress import track
+from amsler.progress import in_parallel
 
 SIDE = 224
 PREPARATION = f"grey-{SIDE}-bilinear-1"  # change the last number with any change to decoding
-MAX_FILE_BYTES = 2_000_000_000
+SUFFIXES = pictures.SUFFIXES | dicom.SUFFIXES | vendor.SUFFIXES
+BLANK = "every pixel has the same value"
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """What is known of one B-scan besides its pixels."""
+
+    key: str  # in the cache: a hash of the file, and the frame's number if it is not the first. '' if blank.
+    size: Sequence[int] = (0, 0)  # width and height
+    kind: str = ""
+    metadata: str = ""
+    patient: str = ""
+    eye: str = ""
 
 
 @dataclass(frozen=True)
 class Scans:
     cache: Cache
-    keys: Array  # a hash of each scan's file
+    frames: Array  # of Frame
+
+    @property
+    def keys(self) -> Array:
+        return np.array([frame.key for frame in self.frames], object)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.frames)
 
     def __getitem__(self, rows: Ints | slice) -> Self:
-        return replace(self, keys=self.keys[rows])
+        return replace(self, frames=self.frames[rows])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return replace(parts[0], keys=np.concatenate([part.keys for part in parts]))
+        return replace(parts[0], frames=np.concatenate([part.frames for part in parts]))
 
     def pixels(self) -> Array:
         """(scans, SIDE, SIDE) of uint8, in memory: ask for a batch, not a cohort."""
-        entries = [self.cache.get(PREPARATION, key) for key in self.keys]
+        entries = [self.cache.get(PREPARATION, frame.key) for frame in self.frames]
         if any(entry is None for entry in entries):
             raise InputError(f"The cache {self.cache.root} was cleared during the run. Start the run again.")
         return np.stack([entry["pixels"] for entry in entries if entry])
 
 
-def read_scans(paths: Sequence[Path], cache: Cache, jobs: int) -> tuple[Scans, dict[int, str]]:
-    """The readable scans, and by position why each of the others is not."""
+def is_scan(path: Path) -> bool:
+    """By its ending; or by its start, for XML exports and for DICOM files, which often have no ending."""
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES or vendor.is_heyex_export(path):
+        return True
+    if (suffix and not suffix[1:].isdecimal()) or path.name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return dicom.is_dicom(file.read(dicom.PREAMBLE))
 
-    def cached(path: Path) -> str | UnreadableError:
+
+def read_files(paths: Sequence[Path], cache: Cache, jobs: int) -> list[list[Frame] | str]:
+    """Each file's frames, or why it has none."""
+
+    def outcome(path: Path) -> list[Frame] | str:
         try:
-            return _cache_scan(path, cache)
+            return _cached_frames(path, cache)
         except UnreadableError as error:
-            return error.with_traceback(None)
+            return str(error)
 
-    pool = ThreadPoolExecutor(jobs)  # Pillow and hashlib release the GIL
-    try:
-        outcomes = list(track(pool.map(cached, paths), "Reading scans", len(paths)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    keys = np.array([outcome for outcome in outcomes if isinstance(outcome, str)], object)
-    failed = {index: str(outcome) for index, outcome in enumerate(outcomes) if not isinstance(outcome, str)}
-    return Scans(cache, keys), failed
+    with warnings.catch_warnings(action="ignore"):  # pydicom's would quote header values, such as birth dates
+        return list(in_parallel(outcome, paths, "Reading scans", jobs))
 
 
-def _cache_scan(path: Path, cache: Cache) -> str:
+def decode(path: Path, content: bytes) -> Recording:
+    """The one decoder, for training, checking and prediction alike."""
+    if dicom.is_dicom(content):
+        return dicom.read_dicom(content)
+    if path.suffix.lower() in {*vendor.SUFFIXES, ".xml"}:
+        return vendor.read_vendor_file(path)
+    return pictures.read_picture(content)
+
+
+def _cached_frames(path: Path, cache: Cache) -> list[Frame]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise UnreadableError(f"it is larger than {MAX_FILE_BYTES // 10**9} GB")
-        content = path.read_bytes()
+            raise UnreadableError(f"it is past the limit of {MAX_FILE_BYTES // 10**9} GB")
+        digest = hashlib.sha256(content := path.read_bytes())
+        for picture in vendor.exported_pictures(path) if vendor.is_heyex_export(path) else []:
+            digest.update(picture.read_bytes() if picture.exists() else b"")
     except OSError as error:
         raise UnreadableError(error.strerror) from None
-    key = hashlib.sha256(content).hexdigest()[:32]
-    if cache.get(PREPARATION, key) is None:
-        small = decode(content).resize((SIDE, SIDE), Image.Resampling.BILINEAR)
-        cache.put(PREPARATION, key, {"pixels": np.asarray(small)})
-    return key
+    if not content:
+        raise UnreadableError("the file is empty")
+    key = digest.hexdigest()[:32]
+    if entry := cache.get(PREPARATION, key):
+        frames = [Frame(**frame) for frame in json.loads(entry["frames"].tobytes())]
+        if all(cache.get(PREPARATION, frame.key) for frame in frames[1:] if frame.key):
+            return frames
+
+    frames, pixels = _shrunk_frames(path, content, key)
+    for frame, small in zip(frames[1:], pixels[1:], strict=True):
+        if frame.key:
+            cache.put(PREPARATION, frame.key, {"pixels": small})
+    index = np.frombuffer(json.dumps([asdict(frame) for frame in frames]).encode(), np.uint8)
+    cache.put(PREPARATION, key, {"pixels": pixels[0], "frames": index})
+    return frames
+
+
+def _shrunk_frames(path: Path, content: bytes, key: str) -> tuple[list[Frame], list[Array]]:
+    frames, pixels = [], []
+    try:
+        recording = decode(path, content)
+        for number, (image, eye) in enumerate(recording.frames):
+            pixels.append(small := np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR)))
+            name = "" if small.min() == small.max() else f"{key}-{number}" if number else key
+            frames.append(Frame(name, image.size, recording.kind, recording.metadata, recording.patient, eye))
+    except (UnreadableError, InputError, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise UnreadableError("it is far past the limit on pixels") from None
+    except Exception as error:  # decoders raise anything on a damaged file, and may quote its header
+        raise UnreadableError(f"it is cut short or damaged: {type(error).__name__}") from None
+    return frames, pixels

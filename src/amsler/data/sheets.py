@@ -66,11 +66,11 @@ def _check_quotes(path: Path, rows: Grid, delimiter: str) -> None:
             raise InputError(f"{path}, row {number}: a quotation mark is never closed. Remove or close it.")
 
 
-def read_workbook(path: Path, wanted: str | None) -> tuple[Grid, str]:
+def read_workbook(path: Path, wanted: str | None, strict: bool) -> tuple[Grid, str]:
     """The wanted sheet, or else the first visible one that has cells, and its name."""
     try:
         with CalamineWorkbook.from_path(path) as book:
-            if wanted is None:
+            if wanted is None or (not strict and len(book.sheet_names) == 1):
                 names = [one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
             elif not (names := [name for name in book.sheet_names if key(name) == key(wanted)]):
                 raise InputError(f"{path} has no sheet {wanted!r}. Its sheets: {listing(book.sheet_names)}.")

@@ -26,6 +26,7 @@ class Table:
     columns: dict[str, list[str]]
     rows: list[int]  # each row's number as the user sees it
     typed: bool  # whether a workbook or DataFrame held real numbers, whose decimal mark is the point
+    sheet: str | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -139,7 +140,8 @@ class Table:
         return numbers.decimal_marks({cell for cells in self.columns.values() for cell in cells[:1000]})
 
 
-def read_table(data: Data, sheet: str | None = None) -> Table:
+def read_table(data: Data, sheet: str | None = None, strict: bool = True) -> Table:
+    """Unless `strict`, a workbook of one sheet need not have the `sheet` named."""
     if isinstance(data, pd.DataFrame):
         return _from_frame(data)
     check_exists(data)
@@ -149,13 +151,13 @@ def read_table(data: Data, sheet: str | None = None) -> Table:
         raise InputError(f"{data} is larger than the limit of {sheets.MAX_BYTES // 10**6:,} MB for a table.")
     typed = data.suffix.lower() in sheets.WORKBOOKS
     if typed:
-        grid, sheet = sheets.read_workbook(data, sheet)
+        grid, sheet = sheets.read_workbook(data, sheet, strict)
         name = f"{data}, sheet {sheet!r}"
     else:
-        grid, name = sheets.read_csv(data), str(data)
+        grid, name, sheet = sheets.read_csv(data), str(data), None
     titles, rows, columns = find_table(grid, name)
     sheets.check_size(name, len(rows), len(titles))
-    return Table(name, dict(zip(titles, columns, strict=True)), rows, typed)
+    return Table(name, dict(zip(titles, columns, strict=True)), rows, typed, sheet)
 
 
 def check_exists(path: Path) -> None:

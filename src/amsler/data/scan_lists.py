@@ -1,0 +1,90 @@
+"""From a list of files to a sample for each B-scan in them."""
+
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from amsler.data import folders
+from amsler.data.cache import Cache
+from amsler.data.roles import Roles
+from amsler.data.scans import BLANK, Scans, read_files
+from amsler.data.tables import Table
+from amsler.errors import InputError, listing
+from amsler.findings import Finding, count, singly
+from amsler.study import Study
+
+DEEPEST_SEARCH = 3
+FRAME = "#"  # between a volume's path and a frame's number, in an id
+
+
+def listed_files(table: Table, roles: Roles, folder: Path) -> list[str]:
+    """The scans that a table lists, relative to its folder. Empty for a table of measurements."""
+    if roles.path:
+        return [cell.replace("\\", "/") for cell in table.filled(roles.path, "Every row needs its scan.")]
+    if not roles.file_name:
+        return []
+    # Bare names, as in OCTDL's labels: look for each in the folders below the table.
+    homes: dict[str, list[str]] = {}
+    with suppress(PermissionError):  # a table of measurements may lie among other people's folders
+        for path in folders.walk(folder, depth=DEEPEST_SEARCH):
+            for name in {path, PurePosixPath(path).name, PurePosixPath(path).stem}:
+                homes.setdefault(name, []).append(path)
+    names = [cell.replace("\\", "/") for cell in table.text(roles.file_name)]
+    if sum(name in homes for name in names) <= len(names) / 2:
+        return []
+    for index, name in enumerate(names):
+        if len(homes.get(name, ())) > 1:
+            raise table.error(roles.file_name, index, f"could be {listing(homes[name])}. Use a 'path' column.")
+    return [homes.get(name, [name])[0] for name in names]
+
+
+def read_listed(
+    name: str, samples: pd.DataFrame, folder: Path, paths: list[str], study: Study
+) -> tuple[pd.DataFrame, Scans, int, list[Finding]]:
+    """The readable scans' samples and pixels, how many were met, and a finding on the others."""
+    cache = Cache(study.cache)
+    outcomes = read_files([folder / path for path in paths], cache, study.jobs)
+    rows, ids, frames, failed = [], [], [], {}
+    for row, (path, outcome) in enumerate(zip(_numbered_if_repeated(paths), outcomes, strict=True)):
+        if isinstance(outcome, str):
+            failed[path] = outcome
+            continue
+        for number, frame in enumerate(outcome, 1):
+            scan = f"{path}{FRAME}{number}" if len(outcome) > 1 else path
+            if frame.key:
+                rows.append(row)
+                ids.append(scan)
+                frames.append(frame)
+            else:
+                failed[scan] = BLANK
+    reasons = "; ".join(f"{scan} ({why})" for scan, why in list(failed.items())[:10])
+    if not frames:
+        raise InputError(f"No scan in {name} can be read: {reasons}.")
+    samples = samples.iloc[rows].reset_index(drop=True).assign(id=ids)
+    samples["eye"] = samples["eye"].where(samples["eye"] != "", [frame.eye for frame in frames])
+    samples["patient"] = _with_headers(samples["patient"], pd.Series([frame.patient for frame in frames]))
+    message = f"Left out {count(len(failed), 'scan')} that cannot be read: {reasons}."
+    findings = [Finding("unreadable", "caution", message, singly(failed))] if failed else []
+    return samples, Scans(cache, np.array(frames, object)), len(frames) + len(failed), findings
+
+
+def _with_headers(stated: pd.Series, header: pd.Series) -> pd.Series:
+    """The stated patient, or else the header's. Patients who share a header's id are one.
+
+    An id that most patients share was put there by an anonymiser, and says nothing.
+    """
+    patients = stated.where(stated != "", header)
+    if not header.any():
+        return patients
+    sharing = patients.groupby(header).transform("nunique")
+    links = (header != "") & (sharing > 1) & (sharing <= max(2, patients.nunique() / 2))
+    for names in patients[links].groupby(header[links]).groups.values():
+        patients = patients.mask(patients.isin(patients[names]), patients[names].min())
+    return patients
+
+
+def _numbered_if_repeated(paths: list[str]) -> list[str]:
+    repeats = pd.Series(paths).groupby(paths).cumcount()
+    return [f"{path} ({repeat + 1})" if repeat else path for path, repeat in zip(paths, repeats, strict=True)]
