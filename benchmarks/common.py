@@ -4,7 +4,17 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from amsler.demo.scans import CLASSES, DEVICES, draw_scan
+
+SCANS_A_PATIENT = 20
 
 
 def real_data() -> Path:
@@ -13,10 +23,10 @@ def real_data() -> Path:
     return Path(os.environ["AMSLER_DATA"]).resolve()
 
 
-def timed(*arguments: object) -> tuple[float, float]:
+def timed(*arguments: object, python: str = sys.executable) -> tuple[float, float]:
     """Seconds and peak megabytes of `python ARGUMENTS`."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([python, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed: {arguments}")
@@ -25,3 +35,20 @@ def timed(*arguments: object) -> tuple[float, float]:
 
 def amsler(*arguments: object) -> tuple[float, float]:
     return timed("-m", "amsler", *arguments)
+
+
+def write_synthetic_scans(folder: Path, scans: int) -> None:
+    """JPEG files of OCT2017's usual size, as CLASS/PATIENT/file."""
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(partial(_write_patient, folder), range(scans // SCANS_A_PATIENT)))
+
+
+def _write_patient(folder: Path, patient: int) -> None:
+    label, random = CLASSES[patient % len(CLASSES)], np.random.default_rng(patient)
+    home = folder / label / f"synthetic-{patient}"
+    home.mkdir(parents=True, exist_ok=True)
+    for scan in range(SCANS_A_PATIENT):
+        if not (path := home / f"synthetic-{patient}-{scan}.jpg").exists():
+            small = draw_scan(label, replace(DEVICES[0], size=(160, 160)), (0, patient), scan)  # quick to draw
+            large = np.asarray(Image.fromarray(small).resize((512, 496), Image.Resampling.BILINEAR))
+            Image.fromarray(large - large // 8 + random.integers(0, 28, large.shape, np.uint8)).save(path, quality=75)

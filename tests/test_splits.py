@@ -68,7 +68,10 @@ def test_overlap_costs_training_rows_and_never_test_rows():
     cohort, _, splits = planned(table)
     assert cohort.samples["split"].value_counts().to_dict() == {"train": 60, "test": 19}
     assert len(splits.final.test) == 19
-    assert cohort.findings[-1].items == [["P030/OD", "P030/OS"]]
+    assert {one.code: one.items for one in cohort.findings} == {
+        "patient-overlap": [["P030/OD", "P030/OS"]],
+        "left-out": [["P030/OD"]],
+    }
 
 
 def test_a_copy_joins_its_patients():
@@ -84,5 +87,5 @@ def test_narrow_tables_repeat_innocently():
 
 
 def test_a_false_external_set_stops_the_run(real):
-    with pytest.raises(InputError, match="162 of 196.*too little remains"):
+    with pytest.raises(InputError, match=r"162 of 196.*too little remains"):
         planned(real / "tables/GlaucomaM.csv", external=real / "tables/GlaucomaMVF.csv")

@@ -150,13 +150,16 @@ def test_bad_input_exits_2_and_writes_nothing(table, arguments, message):
 
 
 def test_a_missing_column_is_named(table):
-    with pytest.raises(InputError, match="lacks columns.*'iop'"):
+    with pytest.raises(InputError, match=r"lacks columns.*'iop'"):
         amsler.train(table, model="lr").predict(made.eyes().drop(columns="iop"))
 
 
 def test_a_table_study_needs_no_torch_and_scans_name_the_extra(table):
     made.scan_folder("scans", patients=3, each=1)
-    start = "import sys; sys.modules['timm'] = None; from amsler.cli import app\ntry: app()\nfinally: assert 'torch' not in sys.modules"
+    start = (
+        "import sys; sys.modules['timm'] = None; from amsler.cli import app\n"
+        "try: app()\nfinally: assert 'torch' not in sys.modules"
+    )
     for data, code, message in ((table, 0, "Columns"), ("scans", 2, 'pip install ".[images]"')):
         done = subprocess.run(
             [sys.executable, "-c", start, "train", data, "--folds", "1"], capture_output=True, text=True

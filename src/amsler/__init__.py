@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from amsler.errors import InputError
+    from amsler.run.checking import check
     from amsler.run.evaluation import evaluate
     from amsler.run.finished import Predictor, Run, load
     from amsler.run.training import train
 
-__all__ = ["InputError", "Predictor", "Run", "evaluate", "load", "train"]
+__all__ = ["InputError", "Predictor", "Run", "check", "evaluate", "load", "train"]
 
 # Imported at first use, so that `amsler --help` does not wait for pandas.
 _HOMES = {
     "InputError": "errors",
+    "check": "run.checking",
     "evaluate": "run.evaluation",
     "train": "run.training",
     **dict.fromkeys(("Predictor", "Run", "load"), "run.finished"),

@@ -30,6 +30,8 @@ def _text(metavar: str, description: str) -> Any:
     return Option(metavar=metavar, help=description, show_default=False)
 
 
+Data = Annotated[Path | None, Argument(help="A folder of scans, a list of scans, or a table.")]
+StudyFile = Annotated[Path | None, _text("FILE.toml", "Settings as a run stores them. Options override them.")]
 Out = Annotated[Path | None, _text("DIR", "The run folder. Default: under runs/, named after the data.")]
 Sheet = Annotated[str | None, _text("NAME", "The workbook's sheet. Default: the first.")]
 Label = Annotated[str | None, _text("COL", "The column of diagnoses.")]
@@ -63,8 +65,32 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="Where the data and run
 
 
 @app.command()
+def check(
+    data: Data = None,
+    out: Out = None,
+    sheet: Sheet = None,
+    label: Label = None,
+    patient: Patient = None,
+    site: Site = None,
+    eye: Eye = None,
+    ignore: Ignore = None,
+    describe: Describe = None,
+    positive: Positive = None,
+    external: External = None,
+    external_site: ExternalSite = None,
+    merge: Merge = None,
+    jobs: Jobs = None,
+    cache: Cache = None,
+    study: StudyFile = None,
+    strict: Strict = False,
+) -> None:
+    """Look for copies, shared patients, shortcuts and leaks in the data."""
+    _report("check", locals())
+
+
+@app.command()
 def train(
-    data: Annotated[Path | None, Argument(help="A folder of scans, a list of scans, or a table.")] = None,
+    data: Data = None,
     out: Out = None,
     sheet: Sheet = None,
     label: Label = None,
@@ -87,7 +113,7 @@ def train(
     device: Device = None,
     jobs: Jobs = None,
     cache: Cache = None,
-    study: Annotated[Path | None, _text("FILE.toml", "Settings as a run stores them. Options override them.")] = None,
+    study: StudyFile = None,
     strict: Strict = False,
 ) -> None:
     """Split the data, fit a model, and report how far it can be trusted."""

@@ -14,6 +14,7 @@ class Finding:
     severity: Severity
     message: str
     items: list[list[str]] = field(default_factory=list)  # groups of the ids, columns or splits concerned
+    evidence: list[dict[str, str]] = field(default_factory=list)  # a small table of what was seen
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -6,7 +6,7 @@ import pandas as pd
 from amsler.audit import thresholds as limit
 from amsler.data.measurements import Measurements
 from amsler.errors import listing
-from amsler.findings import Finding, count
+from amsler.findings import Finding, Severity, count
 from amsler.names import NO_PATIENT
 from amsler.results.schema import SampleSize
 from amsler.stats.sample_size import riley_criteria
@@ -38,8 +38,9 @@ def check_identity(samples: pd.DataFrame) -> list[Finding]:
     return [Finding("no-patient-ids", "caution", message)]
 
 
-def minimum_sample(table: Measurements, samples: pd.DataFrame) -> tuple[SampleSize, list[Finding]]:
+def minimum_sample(table: Measurements, samples: pd.DataFrame, used: pd.Series) -> tuple[SampleSize, list[Finding]]:
     """Riley's criteria, for the class that asks most when set against the rest."""
+    samples = samples[used]
     levels = sum(max(len(set(column) - {""}) - 1, 0) for column in table.categories.T)
     parameters = max(int(np.size(table.numbers, 1)) + levels, 1)
     needed = max(max(riley_criteria(parameters, share)) for share in samples["label"].value_counts(normalize=True))
@@ -48,4 +49,5 @@ def minimum_sample(table: Measurements, samples: pd.DataFrame) -> tuple[SampleSi
         f"Riley's criteria ask for about {needed:,} patients to develop a model with {parameters:,} parameters; "
         f"there are {size.available:,}. Fewer columns, chosen in advance, would need fewer."
     )
-    return size, [Finding("small-sample", "info", message)] * (size.available < needed)
+    severity: Severity = "caution" if size.available < limit.RILEY_SHARE * needed else "info"
+    return size, [Finding("small-sample", severity, message)] * (size.available < needed)

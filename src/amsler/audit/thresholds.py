@@ -20,5 +20,14 @@ SOUND_SLOPES = (0.8, 1.25)
 FEWEST_PATIENTS = 50
 FEWEST_PATIENTS_A_CLASS = 10
 
+# The data. A skill is the share of the way from guessing to perfect.
+SHORTCUT_SKILLS = (0.1, 0.2, 0.9)  # info, caution, fail
+TELLING_VALUES = (0.95, 0.98)  # one column's balanced accuracy: caution, fail
+TELLING_LEVELS = (0.9, 0.95)
+TELLING_GAPS = (0.75, 0.9)
+SHIFT_DISTANCES = (0.2, 0.5)  # info, caution
+RILEY_SHARE = 0.1  # of Riley's minimum sample, below which the shortfall is a caution
+CHANCE_CONTRAST = 0.01  # shared among all columns
+
 # Choosing among models
 TOLD_APART = 0.05

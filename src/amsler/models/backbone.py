@@ -3,18 +3,19 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from amsler.arrays import Array, Floats
+from amsler.arrays import Array, Floats, Ints
 from amsler.data import preparation, scans
 from amsler.errors import InputError, require_extra
 from amsler.models.protocol import Machine, Settings, Weights
-from amsler.progress import track
+from amsler.progress import in_parallel
 
 CPU_BATCH = 8  # larger batches leave the processor's cache and run slower
 GPU_BATCH = 128
@@ -41,12 +42,16 @@ class Backbone:
             else:
                 missing.append(index)
         if missing:
-            extract, size = self._extractor(machine)
-            batches = np.split(np.array(missing), range(size, len(missing), size))
-            for batch in track(batches, f"Computing features of {len(missing):,} scans", len(batches)):
-                features[batch] = extract(np.stack([preparation.standardise(one) for one in inputs[batch].pixels()]))
-                for index in batch:
-                    inputs.cache.put(self._identity, str(inputs.keys[index]), {"features": features[index]})
+            with self._extractor(machine) as (extract, size, workers):
+
+                def compute(batch: Ints) -> None:
+                    some = inputs[batch]
+                    features[batch] = extract(np.stack([preparation.standardise(one) for one in some.pixels()]))
+                    for key, row in zip(some.keys, features[batch], strict=True):
+                        inputs.cache.put(self._identity, key, {"features": row})
+
+                batches = np.split(np.array(missing), range(size, len(missing), size))
+                list(in_parallel(compute, batches, f"Computing features of {len(missing):,} scans", workers))
         return features
 
     @cached_property
@@ -64,11 +69,12 @@ class Backbone:
         network.load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
         return network.eval()
 
-    def _extractor(self, machine: Machine) -> tuple[Callable[[Floats], Array], int]:
+    @contextmanager
+    def _extractor(self, machine: Machine) -> Iterator[tuple[Callable[[Floats], Array], int, int]]:
+        """A function from pictures to features, how many it should be given, and how many to run at once."""
         network = self._network
         import torch
 
-        torch.set_num_threads(machine.jobs)
         try:
             device = torch.device(machine.device or ("cuda" if torch.cuda.is_available() else "cpu"))
             mean, std = (torch.tensor(self.settings[name], device=device)[:, None, None] for name in ("mean", "std"))
@@ -82,7 +88,13 @@ class Backbone:
             stages = network(batch.contiguous(memory_format=torch.channels_last))
             return torch.cat([pool(s, (2, 3)) for s in stages for pool in (torch.mean, torch.amax)], 1).cpu().numpy()
 
-        return extract, CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        # A batch a core is quicker than all cores on one batch, far so on a busy machine, and --jobs changes no digit.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield (extract, CPU_BATCH, machine.jobs) if device.type == "cpu" else (extract, GPU_BATCH, 1)
+        finally:
+            torch.set_num_threads(threads)
 
 
 @cache

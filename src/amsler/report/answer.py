@@ -9,6 +9,11 @@ VERDICTS = {
     "incomplete": "Evidence is missing, so it cannot yet be said whether this model can be trusted.",
     "fail": "A check failed. Do not rely on this model or publish its scores as they are.",
 }
+DATA_VERDICTS = {
+    "pass": "No check found a fault in the data.",
+    "caution": "The data can be used, with reservations that belong in any write-up.",
+    "fail": "Used as it is, this data would give scores that cannot be trusted.",
+}
 METRIC_NAMES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -42,6 +47,10 @@ MEANINGS = {
     "specificity": "Share of the others rightly cleared.",
 }
 SPLIT_NAMES = {"train": "Training", "val": "Validation", "test": "Test", "holdout": "Holdout", "external": "External"}
+
+
+def verdict_in_words(results: Results) -> str:
+    return (VERDICTS if results.models else DATA_VERDICTS)[results.verdict]
 
 
 def split_title(split: str) -> str:
@@ -94,5 +103,7 @@ def summary(results: Results) -> list[str]:
         for name, split in shown_splits(model.splits).items():
             lines.append(f"  {split_title(name)}, {on_whom(split, results.run.noun)}")
             lines += [f"    {METRIC_NAMES[metric]:<18}{split.metrics[metric]}" for metric in headline_metrics(split)]
-    lines.append(f"Verdict: {results.verdict}. {VERDICTS[results.verdict]}")
-    return lines + [f"  {one.severity}: {one.message}" for one in findings if one.severity != "info"]
+    lines.append(f"Verdict: {results.verdict}. {verdict_in_words(results)}")
+    return lines + [
+        f"  {one.severity}: {one.message}" for one in findings if one.severity != "info" or not results.models
+    ]

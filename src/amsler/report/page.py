@@ -7,11 +7,12 @@ from typing import Any
 
 from amsler.data.sheets import write_csv
 from amsler.report import answer, tables
+from amsler.report.exhibits import ABOUT_SAMPLES, MOST_GROUPS, Exhibits
 from amsler.results.schema import Results
 from amsler.stats.intervals import Estimate
 
 
-def write_report(results: Results, path: Path) -> None:
+def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
     import jinja2
 
     from amsler.report import canvas, charts
@@ -47,4 +48,5 @@ def write_report(results: Results, path: Path) -> None:
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
     helpers: dict[str, Any] = {"figure_source": figure_source, "saved": saved}
     environment.globals |= helpers | {"answer": answer, "tables": tables, "charts": charts, "results": results}
+    environment.globals |= {"exhibits": exhibits, "ABOUT_SAMPLES": ABOUT_SAMPLES, "MOST_GROUPS": MOST_GROUPS}
     path.write_text(environment.get_template("report.html").render(), encoding="utf-8")

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from amsler.findings import Finding
 from amsler.report.answer import METRIC_NAMES, shown_splits, split_title
+from amsler.report.exhibits import Exhibits
 from amsler.results.schema import Group, ModelResult, Results, SplitResult
 from amsler.stats.intervals import Estimate
 from amsler.stats.scores import Metrics
@@ -55,6 +57,24 @@ def models(results: Results) -> Table:
         answers = {title: "unknown" if met is None else "yes" if met else "no" for title, met in checks.items()}
         rows.append({"Model": name, "Verdict": model.verdict, **answers, **scores})
     return Table("models", "Learning dynamics and scores", rows)
+
+
+def census(results: Results) -> Table:
+    return Table("census", "Samples in each part", [{"Part": name, **row} for name, row in results.census.items()])
+
+
+def concerned(finding: Finding) -> Table:
+    rows: list[dict[str, Cell]] = [{"Group": n, "id": one} for n, group in enumerate(finding.items, 1) for one in group]
+    return Table(finding.code, "", rows)
+
+
+def exhibited(groups: list[list[str]], exhibits: Exhibits) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Group": number, **one.facts} if len(group) > 1 else {**one.facts}
+        for number, group in enumerate(groups, 1)
+        for one in exhibits.of(group)
+    ]
+    return Table("samples", "", rows)
 
 
 def comparisons(results: Results) -> Table:

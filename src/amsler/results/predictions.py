@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Floats, Ints
-from amsler.data.sources import DESCRIBED
+from amsler.data.samples import DESCRIBED
 from amsler.names import SPLITS, positive_class, unify
 from amsler.stats.resampling import Scored
 

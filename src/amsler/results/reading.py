@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Floats
-from amsler.data import sources
+from amsler.data import samples
 from amsler.data.cohort import unknown_classes
 from amsler.data.roles import find_roles
 from amsler.data.tables import Table
@@ -24,6 +24,7 @@ DEFAULT_MODEL = "model"
 def read_predictions(table: Table, study: Study) -> tuple[Predictions, list[Finding]]:
     rows = _describe_rows(table, study)
     given = {name[len(CALIBRATED) :].strip(): name for name in table.columns if key(name).startswith(CALIBRATED)}
+    given = {name: column for name, column in given.items() if column not in study.describe}
     if not given:
         raise InputError(
             f"{table.name} has no probability columns, named p_CLASS. Its columns: {listing(table.columns, 30)}. "
@@ -60,7 +61,7 @@ def _describe_rows(table: Table, study: Study) -> pd.DataFrame:
     rows["model"] = table.filled(name, "Name the model.") if (name := table.find("model")) else DEFAULT_MODEL
     rows[OPTIONAL] = ""
     if split := table.find("split") or roles.split:
-        rows["split"] = sources.split_names(table, split)
+        rows["split"] = samples.split_names(table, split)
     else:
         rows["split"] = "external" if study.merge else "test"
     for field, column in (("fold", table.find("fold")), ("site", roles.site), ("set", table.find("set"))):
@@ -68,14 +69,14 @@ def _describe_rows(table: Table, study: Study) -> pd.DataFrame:
             rows[field] = unify(table.text(column))
     rows["fold"] = rows["fold"].str.removesuffix(".0")
     if roles.eye:
-        rows["eye"] = sources.eye_names(table, roles.eye)
+        rows["eye"] = samples.eye_names(table, roles.eye)
     for column in roles.describe:
-        rows[sources.DESCRIBED + column] = sources.described_values(table, column)
+        rows[samples.DESCRIBED + column] = samples.described_values(table, column)
 
     numbered = (rows.groupby("model").cumcount() + 1).astype(str)
     rows["id"] = table.filled(name, "Give every row its id.") if (name := table.find("id")) else numbered
     if (roles.patient and roles.patient != name) or study.patient:
-        rows["patient"] = unify(sources.patient_ids(table, roles.patient or ""))
+        rows["patient"] = unify(samples.patient_ids(table, roles.patient or ""))
     elif rows.groupby(["model", "id"])["label"].nunique().max() > 1:  # the numbering restarts in each split
         rows["patient"] = NO_PATIENT + rows["split"] + rows["fold"] + rows["set"] + " " + rows["id"]
     else:

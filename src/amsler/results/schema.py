@@ -135,4 +135,5 @@ class Results(BaseModel):
     findings: list[Finding]
     models: dict[str, ModelResult] = Field(default_factory=dict)
     comparisons: list[Comparison] = []
+    census: dict[str, dict[str, int]] = {}  # from `check`: each part's patients, and samples of each class
     run: Provenance

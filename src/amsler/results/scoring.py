@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Ints
-from amsler.data.sources import DESCRIBED
+from amsler.data.samples import DESCRIBED
 from amsler.names import healthy_class, natural
 from amsler.results.predictions import RAW, Part
 from amsler.results.schema import AcrossFolds, Group, SplitResult, Uncalibrated

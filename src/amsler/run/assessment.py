@@ -12,6 +12,7 @@ from amsler.data.sheets import write_csv
 from amsler.findings import Finding
 from amsler.names import is_synthetic
 from amsler.progress import track
+from amsler.report.exhibits import Exhibits
 from amsler.report.page import write_report
 from amsler.results.comparisons import compare_models
 from amsler.results.predictions import Predictions
@@ -57,11 +58,15 @@ def assess(
 
 
 def publish(
-    where: Path, results: Results, predictions: Predictions | None = None, history: pd.DataFrame | None = None
+    where: Path,
+    results: Results,
+    exhibits: Exhibits,
+    predictions: Predictions | None = None,
+    history: pd.DataFrame | None = None,
 ) -> None:
     if predictions is not None:
         write_csv(predictions.to_frame(), where / folder.PREDICTIONS)
     if history is not None:
         write_csv(history, where / folder.HISTORY)
-    write_report(results, where / folder.REPORT)
+    write_report(results, exhibits, where / folder.REPORT)
     (where / folder.RESULTS).write_text(results.model_dump_json(), encoding="utf-8")

@@ -8,6 +8,7 @@ import pandas as pd
 from amsler.data.sources import data_name
 from amsler.data.tables import read_table
 from amsler.errors import InputError
+from amsler.report.exhibits import Exhibits
 from amsler.results.history import read_history
 from amsler.results.reading import read_predictions
 from amsler.results.schema import Provenance
@@ -49,5 +50,7 @@ def evaluate(
             len(group) for finding in findings for group in finding.items
         )
         with folder.writing(out) as staging:
-            publish(staging, assess(predictions, curves, findings, samples, source, study), predictions, curves)
+            publish(
+                staging, assess(predictions, curves, findings, samples, source, study), Exhibits(), predictions, curves
+            )
     return Run(out)

@@ -41,6 +41,7 @@ class Predictor:
         """A row for each new scan or table row: `id`, `predicted`, and `p_CLASS` for each class."""
         study, classifier = Study.of(data=data, **settings), self.classifier
         source = read_source(study.data, study, self.expected, labelled=False)
+        source.require_columns()
         for finding in source.findings:
             say(finding.message)
         if classifier.synthetic:

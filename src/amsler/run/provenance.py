@@ -4,11 +4,14 @@ import hashlib
 import sys
 from collections.abc import Iterable
 from importlib.metadata import version
+from typing import Literal
 
 import pandas as pd
 
+from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
-from amsler.data.sources import Inputs
+from amsler.data.sources import Inputs, data_name
+from amsler.results.schema import Provenance
 from amsler.study import MACHINE_SETTINGS, Study
 
 LIBRARIES = ("numpy", "scipy", "pandas")
@@ -31,3 +34,18 @@ def fingerprint(study: Study, tables: Iterable[pd.DataFrame | None], inputs: Inp
 
 def versions(*libraries: str) -> dict[str, str]:
     return {"python": sys.version.split()[0]} | {name: version(name) for name in ("amsler", *LIBRARIES, *libraries)}
+
+
+def of_cohort(command: Literal["train", "check"], cohort: Cohort, study: Study) -> Provenance:
+    return Provenance(
+        command=command,
+        data=data_name(study.data),
+        noun="row" if isinstance(cohort.inputs, Measurements) else "scan",
+        fingerprint=fingerprint(study, [cohort.samples, pd.DataFrame([f"{command} {cohort.read}"])], cohort.inputs),
+        seed=study.seed,
+        documented=True,
+        roles=cohort.roles.settings() if cohort.roles else {},
+        notes=list(cohort.notes),
+        prevalence=study.prevalence,
+        versions=versions("scikit-learn"),
+    )

@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from amsler.audit.data import audit_content
 from amsler.audit.size import minimum_sample
 from amsler.data.cohort import Cohort, read_cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sheets import write_csv
-from amsler.data.sources import data_name
 from amsler.data.splits import Splits
 from amsler.findings import count
 from amsler.models.registry import find_entry
 from amsler.names import SPLITS, positive_class
 from amsler.progress import say
+from amsler.report.exhibits import gather_exhibits
 from amsler.results.predictions import Predictions
-from amsler.results.schema import Provenance
 from amsler.run import folder, provenance
 from amsler.run.assessment import assess, publish
+from amsler.run.contents import write_contents
 from amsler.run.finished import Run
 from amsler.run.fitting import Trainer
 from amsler.run.planning import plan
-from amsler.run.retest import write_contents
 from amsler.study import Data, Study
 
 
@@ -42,32 +42,22 @@ def _train(study: Study) -> Run:
     entries = [find_entry(name, "table" if is_table else "scans") for name in dict.fromkeys(study.model)]
     study.check_classes(classes)
     positive = positive_class(classes, study.positive)
-    fingerprint = provenance.fingerprint(study, [cohort.samples], cohort.inputs)
-    if folder.holds_run(out, fingerprint):
+    run = provenance.of_cohort("train", cohort, study)
+    if folder.holds_run(out, run.fingerprint):
         say(f"{out} already holds this run.")
         return Run(out)
 
-    cohort, splitter, splits = plan(cohort, study)
-    run = Provenance(
-        command="train",
-        data=data_name(study.data),
-        noun="row" if is_table else "scan",
-        fingerprint=fingerprint,
-        seed=study.seed,
-        documented=True,
-        roles=cohort.roles.settings() if cohort.roles else {},
-        notes=[*cohort.notes, *splits.notes, *_protocol(splits, positive, study)],
-        prevalence=study.prevalence,
-        versions=provenance.versions("scikit-learn"),
-    )
-    say(f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.")
-    for line in (*cohort.notes, *splits.notes, *(finding.message for finding in cohort.findings)):
+    for line in (f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *cohort.notes):
         say(line)
-    findings = cohort.findings
+    whole, (cohort, splitter, splits) = cohort, plan(cohort, study)
+    run.notes += [*splits.notes, *_protocol(splits, positive, study)]
+    findings = cohort.findings + audit_content(cohort)
+    for line in (*splits.notes, *(f"{finding.severity}: {finding.message}" for finding in findings)):
+        say(line)
     if isinstance(cohort.inputs, Measurements):
-        rows = np.union1d(splits.final.train, splits.final.val)
-        run.sample_size, small = minimum_sample(cohort.inputs[rows], cohort.samples.iloc[rows])
-        findings = findings + small
+        used = cohort.samples.index.isin(np.union1d(splits.final.train, splits.final.val))
+        run.sample_size, small = minimum_sample(cohort.inputs, cohort.samples, used)
+        findings += small
 
     with folder.writing(out) as staging:
         trainer = Trainer(cohort, splitter, splits, positive, study)
@@ -83,7 +73,7 @@ def _train(study: Study) -> Run:
         write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
         write_contents(cohort, staging)
         (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
-        publish(staging, results, predictions, history)
+        publish(staging, results, gather_exhibits(whole, results.findings), predictions, history)
     return Run(out)
 
 

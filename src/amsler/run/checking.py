@@ -1,0 +1,65 @@
+"""`amsler check`: audits the data, and trains no diagnostic model."""
+
+from pathlib import Path
+from typing import Any
+
+from amsler.audit.data import audit_content
+from amsler.audit.duplicates import Kinship, check_duplicates
+from amsler.audit.size import check_identity, check_size, minimum_sample
+from amsler.audit.verdict import worst
+from amsler.data.cohort import read_cohort
+from amsler.data.measurements import Measurements
+from amsler.findings import Finding
+from amsler.names import is_synthetic, positive_class
+from amsler.report.exhibits import gather_exhibits
+from amsler.results.schema import Results
+from amsler.run import folder, provenance
+from amsler.run.assessment import publish
+from amsler.run.finished import Run
+from amsler.study import Data, Study
+
+
+def check(data: Data | str | None = None, *, study: Path | str | None = None, **settings: Any) -> Run:
+    """Look for what would make a score untrue: copies, shared patients, shortcuts, leaks and shift."""
+    return _check(Study.of(study, data=data, **settings))
+
+
+def _check(study: Study) -> Run:
+    out = folder.choose_folder(study, "-checked")
+    cohort = read_cohort(study)
+    run = provenance.of_cohort("check", cohort, study)
+    if folder.holds_run(out, run.fingerprint):
+        return Run(out)
+    samples = cohort.samples
+    parts = samples["split"].replace("", "development") + (" " + samples["set"]).str.rstrip()
+    findings = [
+        *cohort.findings,
+        *(Finding("shift", "fail", message) for message in cohort.lacks()),
+        *check_duplicates(cohort, Kinship.of(cohort, study.jobs)),
+        *audit_content(cohort),
+        *check_identity(samples),
+        *check_size({name: rows for name, rows in samples.groupby(parts) if name != "val"}),
+    ]
+    if isinstance(cohort.inputs, Measurements):
+        run.sample_size, small = minimum_sample(cohort.inputs, samples, samples["split"].isin(["", "train", "val"]))
+        findings += small
+    results = Results(
+        synthetic=is_synthetic(samples["patient"].unique()),
+        classes=list(cohort.classes),
+        positive=positive_class(cohort.classes, study.positive),
+        samples=cohort.read,
+        verdict=worst(finding.severity for finding in findings),
+        findings=findings,
+        census={
+            name: {
+                "Patients": rows["patient"].nunique(),
+                **{f"of {label}": len(some) for label, some in rows.groupby("label")},
+            }
+            for name, rows in samples.groupby(parts)
+        },
+        run=run,
+    )
+    with folder.writing(out) as staging:
+        (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
+        publish(staging, results, gather_exhibits(cohort, findings))
+    return Run(out)
