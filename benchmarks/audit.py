@@ -105,4 +105,5 @@ if __name__ == "__main__":
     studies = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     coverage(3 * studies)
     false_alarms(studies)
+    random = np.random.default_rng(2028)
     planted_faults(studies // 2)

@@ -49,7 +49,7 @@ EDITS = {
 
 def run(finder: str, folder: Path, scratch: Path) -> tuple[set[tuple[str, str]], float, float]:
     script, out = Path(__file__).with_name("copy_finders.py"), scratch / "groups.json"
-    os.environ["AMSLER_CACHE"] = str(scratch / "cache")
+    os.environ.update(AMSLER_CACHE=str(scratch / "cache"), TQDM_DISABLE="1")
     seconds, megabytes = timed(
         script, finder, folder, out, python=sys.executable if finder == "Amsler" else sys.argv[1]
     )

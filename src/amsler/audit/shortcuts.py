@@ -23,9 +23,10 @@ def check_shortcuts(families: dict[str, pd.DataFrame], samples: pd.DataFrame) ->
         if len(classes) < 2 or patient.max() < 2 * FOLDS or traits.nunique().max() < 2:
             continue
         accuracy = _guessing_accuracy(traits, truth, patient)
-        assert accuracy.value is not None and accuracy.low is not None
+        assert accuracy.value is not None and accuracy.low is not None and accuracy.high is not None
         skill = (accuracy.value - chance) / (1 - chance)
-        if skill < limit.SHORTCUT_SKILLS[0] or accuracy.low - (accuracy.value - accuracy.low) / 2 <= chance:
+        # Folds share training rows, so ask for twice the interval's margin over chance.
+        if skill < limit.SHORTCUT_SKILLS[0] or accuracy.low - (accuracy.high - accuracy.low) / 2 <= chance:
             continue
         severities: list[Severity] = ["info", "caution", "fail"]
         severity = severities[sum(skill >= step for step in limit.SHORTCUT_SKILLS[1:])]

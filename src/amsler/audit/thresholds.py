@@ -6,7 +6,7 @@ SATURATION_GAP = 0.05
 OVERFIT_GAP = 0.10
 FAILING_GAP = 0.20
 UNSTABLE_FALL = 0.05
-UNSTABLE_ERRORS = 3.5  # standard errors of the validation accuracy
+UNSTABLE_ERRORS = 4  # standard errors of the validation accuracy
 UNDERFIT_SKILL = 0.20  # of the way from guessing to perfect
 
 # The ladder of splits, in balanced accuracy

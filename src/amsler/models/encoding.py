@@ -34,7 +34,7 @@ class Encoder:
 
     def __call__(self, table: Measurements) -> Floats:
         numeric = len(self.mean)
-        matrix = np.empty((len(table), numeric + sum(map(len, self.levels))), np.float32)
+        matrix = np.zeros((len(table), max(numeric + sum(map(len, self.levels)), 1)), np.float32)
         for block, target in zip(_blocks(table.numbers), _blocks(matrix[:, :numeric]), strict=True):
             target[:] = np.nan_to_num(((block - self.mean) * self.scale).clip(-WIDEST_SCORE, WIDEST_SCORE))
         columns = zip(table.categories.T, self.levels, strict=True)

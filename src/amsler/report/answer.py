@@ -72,7 +72,8 @@ def headline_metrics(split: SplitResult) -> list[str]:
 
 
 def on_whom(split: SplitResult, noun: str) -> str:
-    return f"{count(split.distinct, noun)} from {count(split.patients, 'patient')}"
+    patients = f"from {count(split.patients, 'patient')}" if split.identified else "without patient ids"
+    return f"{count(split.distinct, noun)} {patients}"
 
 
 def in_words(name: str, split: SplitResult, noun: str) -> str:

@@ -30,6 +30,7 @@ class Uncalibrated(BaseModel):
 
 
 class SplitResult(Group):
+    identified: bool  # whether any patient is known by an id
     distinct: int  # with folds, a sample is in the training and validation rows of several
     support: dict[str, int]  # rows of each class, after any merge
     positive: str | None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from amsler.arrays import Ints
 from amsler.data.samples import DESCRIBED
-from amsler.names import healthy_class, natural
+from amsler.names import NO_PATIENT, healthy_class, natural
 from amsler.results.predictions import RAW, Part
 from amsler.results.schema import AcrossFolds, Group, SplitResult, Uncalibrated
 from amsler.stats.intervals import mean_of_folds
@@ -27,6 +27,7 @@ def score_part(part: Part, scorer: Scorer, in_detail: bool) -> SplitResult:
     result = SplitResult(
         n=len(scored.truth),
         patients=scored.patients,
+        identified=not part.rows["patient"].str.startswith(NO_PATIENT).all(),
         distinct=len(part.rows[["patient", "id"]].drop_duplicates()) if part.rows["fold"].any() else len(scored.truth),
         support=dict(zip(classes, map(sum, scores.confusion), strict=True)),
         positive=part.positive,

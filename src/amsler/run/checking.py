@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from amsler.audit.data import audit_content
 from amsler.audit.duplicates import Kinship, check_duplicates
 from amsler.audit.size import check_identity, check_size, minimum_sample
@@ -10,7 +12,7 @@ from amsler.audit.verdict import worst
 from amsler.data.cohort import read_cohort
 from amsler.data.measurements import Measurements
 from amsler.findings import Finding
-from amsler.names import is_synthetic, positive_class
+from amsler.names import SPLITS, is_synthetic, positive_class
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.schema import Results
 from amsler.run import folder, provenance
@@ -31,14 +33,16 @@ def _check(study: Study) -> Run:
     if folder.holds_run(out, run.fingerprint):
         return Run(out)
     samples = cohort.samples
-    parts = samples["split"].replace("", "development") + (" " + samples["set"]).str.rstrip()
+    titles = samples["split"].replace("", "development") + (" " + samples["set"]).str.rstrip()
+    order = samples["split"].replace("", "train").map(SPLITS.index).argsort(kind="stable")
+    parts = dict(iter(samples.iloc[order].groupby(titles, sort=False)))
     findings = [
         *cohort.findings,
         *(Finding("shift", "fail", message) for message in cohort.lacks()),
         *check_duplicates(cohort, Kinship.of(cohort, study.jobs)),
         *audit_content(cohort),
         *check_identity(samples),
-        *check_size({name: rows for name, rows in samples.groupby(parts) if name != "val"}),
+        *check_size({name: rows for name, rows in parts.items() if name != "val"}),
     ]
     if isinstance(cohort.inputs, Measurements):
         run.sample_size, small = minimum_sample(cohort.inputs, samples, samples["split"].isin(["", "train", "val"]))
@@ -50,16 +54,14 @@ def _check(study: Study) -> Run:
         samples=cohort.read,
         verdict=worst(finding.severity for finding in findings),
         findings=findings,
-        census={
-            name: {
-                "Patients": rows["patient"].nunique(),
-                **{f"of {label}": len(some) for label, some in rows.groupby("label")},
-            }
-            for name, rows in samples.groupby(parts)
-        },
+        census={name: _census(rows, sorted(samples["label"].unique())) for name, rows in parts.items()},
         run=run,
     )
     with folder.writing(out) as staging:
         (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
         publish(staging, results, gather_exhibits(cohort, findings))
     return Run(out)
+
+
+def _census(rows: pd.DataFrame, labels: list[str]) -> dict[str, int]:
+    return {"Patients": rows["patient"].nunique()} | {f"of {one}": int((rows["label"] == one).sum()) for one in labels}

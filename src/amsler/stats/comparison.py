@@ -1,7 +1,7 @@
 """DeLong's method for AUCs, in Obuchowski's form for clustered rows, and tests of differences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -84,7 +84,10 @@ def balanced_accuracy_difference(first: Scored, second: Scored) -> Difference:
     sides = [_Recalls(first), _Recalls(second)]
     alike = np.average([side.recall for side in sides], 0, [side.patients for side in sides])
     one, other = ((side.recall.mean(), side.variance(alike), side.scored.patients) for side in sides)
-    return unpaired_difference(one, other)
+    test = unpaired_difference(one, other)
+    # That variance suits the test. Once the two do differ, their own may be larger, and the interval must allow for it.
+    variance = sum(max(side.variance(alike), side.variance(side.recall)) for side in sides)
+    return replace(test, estimate=difference(one[0] - other[0], variance).estimate)
 
 
 class _Recalls:
