@@ -13,6 +13,9 @@ from amsler.cli import app
 from amsler.data.cohort import read_cohort
 from amsler.data.sources import read_source
 from amsler.demo.scans import DEVICES, draw_scan
+from amsler.names import positive_class
+from amsler.run.fitting import Trainer
+from amsler.run.planning import plan
 from amsler.stats.resampling import Scored
 from amsler.study import Study
 
@@ -60,6 +63,17 @@ def scan_folder(folder, classes=("FLUID", "NORMAL"), patients=8, each=2):
 
 def cohort(data, **settings):
     return read_cohort(Study.of(data=data, **settings))
+
+
+def trainer(data, folder="bench", **settings):
+    study = Study.of(data=data, **{"folds": 1} | settings)
+    whole = read_cohort(study)
+    return Trainer(*plan(whole, study), positive_class(whole.classes), study, Path(folder))
+
+
+def task(data, **settings):
+    fitting = trainer(data, **settings)
+    return fitting.task(fitting.splits.final)
 
 
 def read(data):

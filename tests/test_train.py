@@ -101,19 +101,21 @@ def test_a_finished_run_is_kept(table):
     assert {path: path.stat().st_mtime_ns for path in Path("run").rglob("*")} == before
 
 
-def test_a_failed_run_leaves_nothing_and_a_killed_one_is_redone(table, monkeypatch):
+def test_a_failed_run_keeps_its_fits_and_does_not_look_whole(table, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr("amsler.run.assessment.write_report", full_disk)
         done = made.cli("train", table, "--model", "lr", "--out", "run")
-    assert (done.exit_code, Path("run").exists()) == (2, False) and "No space" in done.stderr
+    assert done.exit_code == 2 and "No space" in done.stderr
+    assert [path.name for path in Path("run").iterdir()] == [".unfinished"]
     for leftover in ("run/.unfinished/files/models", "run/models/lr"):
         Path(leftover).mkdir(parents=True)
     with pytest.raises(InputError, match="not a finished run"):
         amsler.load("run")
-    assert amsler.train(table, model="lr", out="run").report.exists()
+    done = made.cli("train", table, "--model", "lr", "--model", "rf", "--out", "run")
+    assert done.exit_code == 0 and done.stderr.count("already fitted") == 6
 
 
 def test_two_runs_cannot_share_a_folder(table):

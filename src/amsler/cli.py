@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from amsler.errors import InputError
 from amsler.findings import count
+from amsler.recipes import RECIPES
 
 if TYPE_CHECKING:
     from amsler.run.finished import Run
@@ -48,7 +49,7 @@ Threshold = Annotated[str | None, _text("P|youden", "Of two classes: a fixed thr
 Sensitivity = Annotated[float | None, _text("P", "Choose the threshold for this sensitivity on val rows.")]
 Prevalence = Annotated[float | None, _text("P", "The clinic's prevalence, for net benefit and predictive values.")]
 Seed = Annotated[int | None, _text("N", "Default: 42.")]
-Device = Annotated[str | None, _text("NAME", "cpu, cuda or mps. Default: cuda where there is one.")]
+Device = Annotated[str | None, _text("NAME", "cpu, cuda or mps. Default: a GPU where there is one.")]
 Jobs = Annotated[int | None, _text("N", "Cores to use. Default: all.")]
 Cache = Annotated[Path | None, _text("DIR", "Where decoded scans are kept. Default: the user's cache folder.")]
 Strict = Annotated[bool, Option("--strict", help="Exit with 3 when the verdict is 'fail'.")]
@@ -103,7 +104,11 @@ def train(
     external: External = None,
     external_site: ExternalSite = None,
     merge: Merge = None,
-    model: Annotated[list[str] | None, _text("NAME", "auto; for scans frozen; for tables lr or rf. Repeats.")] = None,
+    recipe: Annotated[str | None, _text("NAME", f"A paper's models and protocol: {', '.join(RECIPES)}.")] = None,
+    model: Annotated[list[str] | None, _text("NAME", "Default: auto. A wrong name lists the others. Repeats.")] = None,
+    epochs: Annotated[int | None, _text("N", "For networks. Default: each one's own.")] = None,
+    blocks: Annotated[int | None, _text("N", "How many of DenseNet's last blocks are trained. Default: 1.")] = None,
+    weights: Annotated[Path | None, _text("FILE", "Your own safetensors file for --model timm:NAME.")] = None,
     folds: Annotated[int | None, _text("K", "1 for a 70/15/15 split. Default: 5 for tables, 1 for scans.")] = None,
     split_by: Annotated[str | None, _text("patient|row", "'row' shows how much a leak inflates scores.")] = None,
     threshold: Threshold = None,

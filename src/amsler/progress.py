@@ -1,7 +1,7 @@
 """Progress on standard error, so that standard output holds only results."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,7 +12,9 @@ from rich.markup import escape
 T = TypeVar("T")
 R = TypeVar("R")
 
-SECONDS_BETWEEN_LOG_LINES = 10
+SECONDS_BEFORE_ESTIMATE = 5
+SECONDS_WORTH_TELLING = 15
+SECONDS_BETWEEN_LOG_LINES = 30
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, force_jupyter=False)
 
@@ -21,18 +23,32 @@ def say(text: str) -> None:
     console.print(text, soft_wrap=True)
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
-    """Show a bar in a terminal, and an occasional line in a log or notebook."""
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def track(items: Iterable[T], description: str, total: int, repeats: int = 1) -> Generator[T, None, None]:
+    """Say early how long the work will take. Then show a bar in a terminal, and an occasional line in a log.
+
+    `repeats` counts this piece of work and those like it that follow.
+    """
     if console.is_terminal:
-        yield from progress.track(items, escape(description), total, console=console, transient=True)
-        return
-    start = last = time.monotonic()
+        items = progress.track(items, escape(description), total, console=console, transient=True)
+    start, last = time.monotonic(), None
     for done, item in enumerate(items, 1):
         yield item
         now = time.monotonic()
-        if now - last > SECONDS_BETWEEN_LOG_LINES and done < total:
-            left = (now - start) * (total - done) / done
-            say(f"{description}: {done / total:.0%}, about {left:.0f} s left")
+        whole = (now - start) * total / done
+        if done == total or now - start < SECONDS_BEFORE_ESTIMATE or whole * repeats < SECONDS_WORTH_TELLING:
+            continue
+        if last is None:
+            rest = f", and {duration(whole * repeats)} with the folds that follow" * (repeats > 1)
+            say(f"{description}: about {duration(whole)} on this machine{rest}.")
+            last = now
+        elif now - last > SECONDS_BETWEEN_LOG_LINES and not console.is_terminal:
+            say(f"{description}: {done / total:.0%}, about {duration(whole - (now - start))} left")
             last = now
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from amsler.errors import InputError, listing
 from amsler.names import key
+from amsler.recipes import RECIPES, Kind
 
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])]
@@ -21,11 +22,20 @@ Data: TypeAlias = Path | pd.DataFrame
 
 # Where and how fast the work is done. These change no result, so they are not stored with a run.
 MACHINE_SETTINGS = {"out", "cache", "jobs", "device"}
+PATH_SETTINGS = ("data", "external", "weights", "out", "cache")
 
 
-class Study(BaseModel):
+class ModelOptions(BaseModel):
+    """The settings that models see."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
+    epochs: int | None = Field(default=None, ge=1, le=1000)
+    blocks: int = Field(default=1, ge=1, le=4)
+    weights: Path | None = None
+
+
+class Study(ModelOptions):
     data: Data
     sheet: str | None = None
     label: str | None = None
@@ -40,7 +50,8 @@ class Study(BaseModel):
     external_site: Many[str] = []
     merge: Many[str] = []
 
-    model: Many[str] = Field(["auto"], min_length=1)
+    recipe: str | None = None
+    model: Many[str] = []
     folds: int | None = Field(None, ge=1, le=100)
     split_by: Literal["patient", "row"] = "patient"
     seed: int = Field(42, ge=0, lt=2**32)
@@ -54,7 +65,7 @@ class Study(BaseModel):
     jobs: int = Field(default_factory=lambda: _usable_cores(), ge=1)
     device: str | None = None
 
-    @field_validator("data", "external", "out", "cache")
+    @field_validator(*PATH_SETTINGS)
     @classmethod
     def _expand_home(cls, value: Any) -> Any:
         if isinstance(value, list):
@@ -67,12 +78,27 @@ class Study(BaseModel):
         given = {name: value for name, value in settings.items() if value is not None}
         if "threshold" in given and "sensitivity" in given:
             raise InputError("--threshold and --sensitivity both set the threshold. Give one of them.")
+        given = (_read_toml(Path(study)) if study else {}) | given
+        if "recipe" in given:
+            if str(given["recipe"]) not in RECIPES:
+                raise InputError(f"There is no recipe {given['recipe']!r}. Choose from {listing(RECIPES)}.")
+            given.setdefault("folds", RECIPES[given["recipe"]].folds)
         try:
-            return cls(**(_read_toml(Path(study)) if study else {}) | given)
+            return cls(**given)
         except ValidationError as error:
             problems = {str(one["loc"][0]): one["msg"] for one in error.errors()}
             lines = [f"Setting '{name.replace('_', '-')}': {problem}." for name, problem in problems.items()]
             raise InputError(" ".join(lines)) from None
+
+    @property
+    def options(self) -> ModelOptions:
+        return ModelOptions(**{name: getattr(self, name) for name in ModelOptions.model_fields})
+
+    def models(self, kind: Kind) -> list[str]:
+        """Those that are named, or else the recipe's, or else `auto`."""
+        if self.recipe and kind not in RECIPES[self.recipe].models:
+            raise InputError(f"--recipe {self.recipe} is not for {'a table' if kind == 'table' else kind}.")
+        return list(dict.fromkeys(self.model or (RECIPES[self.recipe].models[kind] if self.recipe else ["auto"])))
 
     @property
     def merges(self) -> dict[str, list[str]]:
@@ -96,8 +122,9 @@ class Study(BaseModel):
 
     def to_toml(self) -> str:
         """The study as `--study` reads it. A DataFrame has no path, so it must be given again."""
-        settings = self.model_dump(exclude=MACHINE_SETTINGS | {"data", "external"}, exclude_none=True)
-        data = {"data": str(self.data.resolve())} if isinstance(self.data, Path) else {}
+        settings = self.model_dump(exclude={*MACHINE_SETTINGS, *PATH_SETTINGS}, exclude_none=True)
+        paths = {"data": self.data, "weights": self.weights}
+        data = {name: str(path.resolve()) for name, path in paths.items() if isinstance(path, Path)}
         external = [str(one.resolve()) for one in self.external if isinstance(one, Path)]
         return tomli_w.dumps({**data, "external": external, **settings})
 
@@ -120,5 +147,5 @@ def _read_toml(path: Path) -> dict[str, Any]:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a study file: {error}") from None
-    paths = {name: beside(settings[name]) for name in ("data", "external", "out", "cache") if name in settings}
+    paths = {name: beside(settings[name]) for name in PATH_SETTINGS if name in settings}
     return settings | paths

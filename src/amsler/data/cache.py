@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from amsler.arrays import Array
+from amsler.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Cache:
             return load(self._path(settings, content).read_bytes())
         except (FileNotFoundError, SafetensorError):
             return None
+
+    def require(self, settings: str, content: str) -> dict[str, Array]:
+        if (entry := self.get(settings, content)) is None:
+            raise InputError(f"The cache {self.root} was cleared during the run. Start the run again.")
+        return entry
 
     def put(self, settings: str, content: str, arrays: dict[str, Array]) -> None:
         path = self._path(settings, content)

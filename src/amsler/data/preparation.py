@@ -3,10 +3,20 @@
 import numpy as np
 
 from amsler.arrays import Array, Floats
+from amsler.data.scans import Scans
 
-STEPS = "clear-border-stretch-1"  # stored models name this; a change to `standardise` needs a new name
+# Stored models name these, so a change to the steps needs a new name.
+PLAIN = "plain-1"
+EVENED = "clear-border-stretch-1"
+PREPARATIONS = (PLAIN, EVENED)
 WHITE = 245
 BLACK_AND_WHITE_PERCENTILES = (25, 99.9)
+
+
+def prepare(scans: Scans, name: str) -> Array:
+    """(scans, rows, columns) of greys from 0 to 255."""
+    pixels = scans.pixels()
+    return pixels if name == PLAIN else np.stack([255 * standardise(one) for one in pixels])
 
 
 def standardise(pixels: Array) -> Floats:

@@ -57,10 +57,7 @@ class Scans:
 
     def pixels(self) -> Array:
         """(scans, SIDE, SIDE) of uint8, in memory: ask for a batch, not a cohort."""
-        entries = [self.cache.get(PREPARATION, frame.key) for frame in self.frames]
-        if any(entry is None for entry in entries):
-            raise InputError(f"The cache {self.cache.root} was cleared during the run. Start the run again.")
-        return np.stack([entry["pixels"] for entry in entries if entry])
+        return np.stack([self.cache.require(PREPARATION, frame.key)["pixels"] for frame in self.frames])
 
 
 def is_scan(path: Path) -> bool:

@@ -11,6 +11,7 @@ from amsler.findings import count
 
 DEFAULT_FOLDS = 5
 INNER_FOLDS = 5
+SET_ASIDE_ONE_IN = 7
 ROWS_FOR_ONE_CHECK = 5_000  # from here a fifth of the rows validates well enough, at a fifth of the cost
 SHARES = {"train": 0.70, "val": 0.15, "test": 0.15}
 
@@ -59,15 +60,18 @@ class Splitter:
     classes: Sequence[str]
     seed: int
 
-    def split(self, given: Array, folds: int | None, is_table: bool) -> Splits:
-        """Follow the splits that the user has `given` ('' where none), and make the rest."""
+    def split(self, given: Array, folds: int | None, is_table: bool, set_aside: bool = False) -> Splits:
+        """Follow the splits that the user has `given` ('' where none), and make the rest.
+
+        With `set_aside`, each fold validates on some patients set aside, and not on inner folds.
+        """
         own: dict[str, Ints] = {name: np.flatnonzero(given == name) for name in ("val", "test", "holdout", "external")}
         development = np.flatnonzero(np.isin(given, ["", "train", "val"]))
         if folds is None:
             folds = DEFAULT_FOLDS if is_table and not len(own["test"]) + len(own["val"]) else 1
         if folds > 1:
-            parts = self._folds(development, folds)
-            made = [self._nested(train, test) for train, test in parts]
+            parts = self.folds(development, folds)
+            made = [(self._set_aside if set_aside else self._nested)(train, test) for train, test in parts]
             notes = [f"{len(parts)} folds, not {folds}: a class has too few patients."] * (len(parts) < folds)
             holdout = np.union1d(own["test"], own["holdout"])
             return Splits(made, self._nested(development, development[:0]), holdout, own["external"], notes)
@@ -88,10 +92,19 @@ class Splitter:
         return Splits([fold], fold, own["holdout"], own["external"], notes)
 
     def _nested(self, train: Ints, test: Ints) -> Fold:
-        checks = self._folds(train, INNER_FOLDS)
+        checks = self.folds(train, INNER_FOLDS)
         return Fold(train, checks[:1] if len(train) >= ROWS_FOR_ONE_CHECK else checks, test)
 
-    def _folds(self, rows: Ints, most: int) -> list[tuple[Ints, Ints]]:
+    def _set_aside(self, rows: Ints, test: Ints) -> Fold:
+        train, val = self.folds(rows, SET_ASIDE_ONE_IN)[0]
+        return Fold(train, [(train, val)], test)
+
+    def sample(self, rows: Ints, most: int) -> Ints:
+        """Whole groups of every class, with about `most` rows between them."""
+        return rows if len(rows) <= most else self._deal(rows, [most, len(rows) - most])[0]
+
+    def folds(self, rows: Ints, most: int) -> list[tuple[Ints, Ints]]:
+        """(rows to fit, rows held out). Fewer than `most` where a class has too few patients."""
         for folds in range(most, 1, -1):
             parts = self._deal(rows, [1.0] * folds)
             if not any(map(self._lacking, parts)):

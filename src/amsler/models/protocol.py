@@ -1,13 +1,17 @@
 """What every model is given, and what it gives back."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import pandas as pd
 
 from amsler.arrays import Array, Floats, Ints
 from amsler.data.measurements import Columns
+from amsler.data.splits import Splitter
+from amsler.study import ModelOptions
 
+T = TypeVar("T")
 Settings = dict[str, Any]  # must be JSON
 Weights = dict[str, Array]
 
@@ -23,13 +27,31 @@ class Task:
     """A fold's training and validation rows. Its test rows are not in here, so no model can see them."""
 
     inputs: Any  # Scans or Measurements, as the registry entry says
-    labels: Ints
-    groups: Ints
-    classes: int
+    splitter: Splitter  # the rows' labels and groups, and inner folds of them
     train: Ints
     checks: list[tuple[Ints, Ints]]  # (rows to fit, rows to validate), for every choice
-    seed: int
-    machine: Machine
+    positive: int | None = None  # of two classes
+    options: ModelOptions = field(default_factory=ModelOptions)
+    machine: Machine = field(default_factory=Machine)
+    folder: Path = Path()  # for checkpoints
+    title: str = "Fitting"
+    repeats: int = 1  # fits like this that are still to do, for the estimate of time
+
+    @property
+    def labels(self) -> Ints:
+        return self.splitter.labels
+
+    @property
+    def groups(self) -> Ints:
+        return self.splitter.groups
+
+    @property
+    def classes(self) -> int:
+        return len(self.splitter.classes)
+
+    @property
+    def seed(self) -> int:
+        return self.splitter.seed
 
 
 class Model(Protocol):
@@ -54,12 +76,14 @@ class Fit:
     validation: Floats  # for each check's validation rows in turn, from a model not fitted on them
     history: pd.DataFrame  # step, unit, train_accuracy, val_accuracy, train_loss, val_loss
     choice: str  # what was chosen on the validation rows, in words
+    details: Settings = field(default_factory=dict)  # further fields of `Fitted` in results.json
+    members: dict[str, "Fit"] = field(default_factory=dict)  # parts of an ensemble, which are reported beside it
 
 
-def nest(prefix: str, weights: Weights) -> Weights:
+def nest(prefix: str, weights: dict[str, T]) -> dict[str, T]:
     return {f"{prefix}.{name}": array for name, array in weights.items()}
 
 
-def unnest(prefix: str, weights: Weights) -> Weights:
+def unnest(prefix: str, weights: dict[str, T]) -> dict[str, T]:
     start = f"{prefix}."
     return {name.removeprefix(start): array for name, array in weights.items() if name.startswith(start)}

@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
+from amsler.data.preparation import EVENED, PLAIN
 from amsler.errors import InputError, listing
-from amsler.models.forest import FORESTS
-from amsler.models.frozen import FrozenModel, fit_frozen
-from amsler.models.linear import LOGISTIC_REGRESSIONS
-from amsler.models.protocol import Fit, Model, Task
-from amsler.models.tabular import TableModel, fit_table
+from amsler.models.protocol import Fit, Model, Settings, Task
+from amsler.models.scans import regimens
+from amsler.models.scans.frozen import FrozenModel, fit_frozen
+from amsler.models.scans.network import NetworkModel, fit_network
+from amsler.models.tables.forest import FORESTS
+from amsler.models.tables.linear import LOGISTIC_REGRESSIONS, logistic_regressions
+from amsler.models.tables.screen import fit_screen
+from amsler.models.tables.tabular import TableModel, fit_table
+from amsler.recipes import Kind
 
-Kind = Literal["scans", "table"]
+TIMM = "timm:"
 
 
 @dataclass(frozen=True)
@@ -20,21 +24,46 @@ class Entry:
     name: str
     kind: Kind
     fit: Callable[[Task], Fit]
+    is_network: bool = False  # too costly for inner folds and a refit
 
+
+def _network(name: str, blueprint: Settings, regimen: regimens.Regimen) -> Entry:
+    fit = partial(fit_network, blueprint={"preparation": PLAIN} | blueprint, regimen=regimen)
+    return Entry(name, "scans", fit, is_network=True)
+
+
+_VGG16 = {"architecture": "vgg16-mlp", "name": "vgg16.tv_in1k", "preparation": PLAIN, "cached": True}
+_QUICK = partial(
+    fit_frozen,
+    blueprint={"architecture": "pooled", "name": "convnext_pico.d1_in1k", "preparation": EVENED},
+    fit_head=partial(fit_table, families=[logistic_regressions(0.001, 0.003, 0.01, 0.03, 0.1)]),
+)
 
 ENTRIES = [
-    Entry("auto", "scans", fit_frozen),
-    Entry("frozen", "scans", fit_frozen),
+    Entry("auto", "scans", _QUICK),
+    Entry("frozen", "scans", _QUICK),
+    Entry("screen", "scans", partial(fit_frozen, blueprint=_VGG16, fit_head=fit_screen)),
+    _network("cnn", {"architecture": "cnn"}, regimens.CNN),
+    _network("cnn-aug", {"architecture": "cnn"}, regimens.AUGMENTED_CNN),
+    _network("vgg16-mlp", _VGG16, regimens.MLP),
+    _network("densenet201", {"architecture": "densenet201", "blocks": 1}, regimens.FOCAL),
+    _network("fusion", {"architecture": "fusion"}, regimens.FOCAL),
     Entry("auto", "table", partial(fit_table, families=[LOGISTIC_REGRESSIONS, FORESTS])),
     Entry("lr", "table", partial(fit_table, families=[LOGISTIC_REGRESSIONS])),
     Entry("rf", "table", partial(fit_table, families=[FORESTS])),
+    Entry("screen", "table", fit_screen),
 ]
-FAMILIES: dict[str, type[Model]] = {TableModel.family: TableModel, FrozenModel.family: FrozenModel}
+FAMILIES: dict[str, type[Model]] = {one.family: one for one in (TableModel, FrozenModel, NetworkModel)}
 
 
 def find_entry(name: str, kind: Kind) -> Entry:
+    if kind == "scans" and name.startswith(TIMM):
+        from amsler.models.nets.weights import configuration
+
+        configuration(name.removeprefix(TIMM))
+        return _network(name, {"architecture": "timm", "name": name.removeprefix(TIMM)}, regimens.FINE_TUNING)
     entries = {entry.name: entry for entry in ENTRIES if entry.kind == kind}
     if name not in entries:
-        data = "scans" if kind == "scans" else "a table"
-        raise InputError(f"There is no model {name!r} for {data}. Choose from {listing(entries, 30)}.")
+        data, names = ("scans", [*entries, f"{TIMM}NAME"]) if kind == "scans" else ("a table", [*entries])
+        raise InputError(f"There is no model {name!r} for {data}. Choose from {listing(names, 30)}.")
     return entries[name]

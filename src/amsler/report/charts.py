@@ -21,9 +21,11 @@ def of_model(model: ModelResult) -> list[Chart]:
     charts = []
     if curve := model.learning_curve:
         folds = " Faint lines are single folds." * (len(curve.folds) > 1)
+        best = [one.best_epoch for one in model.fitted if one.best_epoch]
+        folds += " A star marks the epoch that was kept." * bool(best)
         captions = {"accuracy": "Healthy curves draw together as they go.", "loss": "Lower is better."}
         charts += [
-            Chart(f"learning-{name}", f"Learning curve: {name}", caption + folds, partial(_learning, curve, name))
+            Chart(f"learning-{name}", f"Learning curve: {name}", caption + folds, partial(_learning, curve, best, name))
             for name, caption in captions.items()
             if {f"train_{name}", f"val_{name}"} <= set(curve.mean)
         ]
@@ -40,6 +42,7 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
     precision = "How often a call is right, as more of the class is found."
     reliability = "Points on the diagonal mean what they say. Numbers count samples; bands are 95% intervals."
     benefit = f"Net benefit{assumed}, with 95% bands. A model helps where it beats zero and treating all (thin)."
+    weakest = "The class that is missed most often: what it is mistaken for, and what is mistaken for it."
     charts = [
         (True, Chart("confusion", "Confusion matrix", confusion, partial(_confusion, split))),
         (split.curves, Chart("roc", "ROC curve", roc, partial(_roc, split))),
@@ -47,17 +50,20 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
         (True, Chart("reliability", "Calibration", reliability, partial(_reliability, split))),
         (split.curves, Chart("decision", "Decision curve", benefit, partial(_decision, split))),
         (not split.positive, Chart("classes", "By class", "Bars are 95% intervals.", partial(_classes, split))),
+        (not split.positive, Chart("weakest", "The weakest class", weakest, partial(_weakest, split))),
     ]
     return [chart for applies, chart in charts if applies]
 
 
-def _learning(curve: LearningCurve, measure: str, axes: Axes) -> None:
+def _learning(curve: LearningCurve, best: list[int], measure: str, axes: Axes) -> None:
     for index, split in enumerate(("train", "val")):
         column, style = f"{split}_{measure}", line_style(index)
         for fold in curve.folds if len(curve.folds) > 1 else []:
             axes.plot(fold["step"], fold[column], alpha=0.25, linewidth=0.7, color=style["color"])
         marker = "o" if len(curve.mean["step"]) < 30 else ""
         axes.plot(curve.mean["step"], curve.mean[column], marker=marker, ms=3.5, label=split_title(split), **style)
+    for fold, epoch in zip(curve.folds, best, strict=False):
+        axes.plot(epoch, fold[f"val_{measure}"][epoch - 1], "*", ms=9, color="black")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(xlabel="Training samples" if curve.unit == "rows" else "Epoch", ylabel=measure.capitalize())
     legend(axes, "best")
@@ -71,6 +77,21 @@ def _ladder(splits: dict[str, SplitResult], axes: Axes) -> None:
 def _classes(split: SplitResult, axes: Axes) -> None:
     present = {name: scores for name, scores in split.per_class.items() if split.support[name]}
     _side_by_side(axes, present, ("precision", "recall", "specificity", "f1"))
+
+
+def _weakest(split: SplitResult, axes: Axes) -> None:
+    counts, names = np.array(split.confusion), list(split.support)
+    k = min(np.flatnonzero(counts.sum(1)), key=lambda k: counts[k, k] / counts[k].sum())
+    name, others = short(names[k], 12), np.delete(np.arange(len(names)), k)
+    sides = {f"{name} called this": counts[k, others], f"This called {name}": counts[others, k]}
+    for index, (title, errors) in enumerate(sides.items()):
+        axes.bar_label(axes.bar(np.arange(len(others)) + 0.4 * index - 0.2, errors, 0.4, color=COLOURS[index]))
+        axes.plot([], [], "s", color=COLOURS[index], label=title)
+    _name_columns(axes, [names[other] for other in others])
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set(ylabel="Errors", ylim=(0, 1 + 1.5 * max(map(max, sides.values()))))
+    axes.text(0.02, 0.98, f"{name}: recall {split.per_class[names[k]]['recall']}", transform=axes.transAxes, va="top")
+    legend(axes, (0.0, 0.76))
 
 
 def _side_by_side(axes: Axes, columns: dict[str, dict[str, Estimate]], metrics: tuple[str, ...]) -> None:

@@ -1,7 +1,5 @@
 """The pictures and rows that the findings speak of, for the page alone."""
 
-import base64
-import io
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +10,8 @@ from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sheets import as_text
 from amsler.findings import Finding
+from amsler.report.pictures import data_uri
+from amsler.results.explanations import HeatMap
 
 ABOUT_SAMPLES = ("duplicate", "patient-overlap", "label-conflict", "unreadable", "left-out")
 MOST_GROUPS = 8
@@ -29,6 +29,7 @@ class Exhibit:
 class Exhibits:
     samples: dict[str, Exhibit] = field(default_factory=dict)  # by id
     gallery: dict[str, list[str]] = field(default_factory=dict)  # some scans of each class and external set
+    heat_maps: dict[str, list[HeatMap]] = field(default_factory=dict)  # by model
 
     def of(self, group: list[str]) -> list[Exhibit]:
         """Ending with the group's last, so that both sides of an overlap are seen."""
@@ -56,6 +57,4 @@ def _exhibit(cohort: Cohort, row: int) -> Exhibit:
     if isinstance(inputs, Measurements):
         cells = {f"{name} ": column[0] for name, column in list(inputs.by_name().items())[:MOST_COLUMNS]}
         return Exhibit(facts | dict(zip(cells, as_text(pd.Series(cells, dtype=object).fillna("")), strict=True)))
-    file = io.BytesIO()
-    Image.fromarray(inputs.pixels()[0]).save(file, "JPEG", quality=70)
-    return Exhibit(facts, "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode())
+    return Exhibit(facts, data_uri(Image.fromarray(inputs.pixels()[0])))

@@ -8,6 +8,8 @@ from typing import Any
 from amsler.data.sheets import write_csv
 from amsler.report import answer, tables
 from amsler.report.exhibits import ABOUT_SAMPLES, MOST_GROUPS, Exhibits
+from amsler.report.pictures import save_heat_map
+from amsler.results.explanations import HeatMap
 from amsler.results.schema import Results
 from amsler.stats.intervals import Estimate
 
@@ -32,6 +34,9 @@ def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
         svg = canvas.save(chart, place("figures", *owners, chart.name), results.synthetic)
         return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
+    def heat_source(one: HeatMap, model: str) -> str:
+        return save_heat_map(one, place("figures", model, "heat", one.label, one.kind), results.synthetic)
+
     def saved(table: tables.Table, *owners: str) -> tables.Table:
         if table.rows:
             frame = table.to_frame().assign(**{"Data": "synthetic"} if results.synthetic else {})
@@ -46,7 +51,7 @@ def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
-    helpers: dict[str, Any] = {"figure_source": figure_source, "saved": saved}
+    helpers: dict[str, Any] = {"figure_source": figure_source, "heat_source": heat_source, "saved": saved}
     environment.globals |= helpers | {"answer": answer, "tables": tables, "charts": charts, "results": results}
     environment.globals |= {"exhibits": exhibits, "ABOUT_SAMPLES": ABOUT_SAMPLES, "MOST_GROUPS": MOST_GROUPS}
     path.write_text(environment.get_template("report.html").render(), encoding="utf-8")

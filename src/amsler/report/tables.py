@@ -153,6 +153,20 @@ def choices(model: ModelResult) -> Table:
     return Table("choices", "What was chosen on the validation rows", rows)
 
 
+def screen(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Model": one.name, "What it is": one.title, **_named(one.metrics, one.metrics), "Seconds": one.seconds}
+        | ({"Failed": one.failure} if one.failure else {})
+        for fitted in model.fitted[-1:]
+        for one in fitted.screen
+    ]
+    note = (
+        "Cross-validated by patient on the stored model's training rows. The winner was picked by this table, so "
+        "quote its test score, not its row here."
+    )
+    return Table("screen", "The screen", rows, note)
+
+
 def of_split(split: SplitResult) -> list[Table]:
     by_class: list[dict[str, Cell]] = [
         {"Class": name, "n": split.support[name], **_named(scores)} for name, scores in split.per_class.items()

@@ -70,6 +70,16 @@ class Criterion(BaseModel):
     next_step: str
 
 
+class Contender(BaseModel):
+    """One of the screen's models, cross-validated on the training rows."""
+
+    name: str
+    title: str
+    seconds: float
+    metrics: Metrics
+    failure: str | None = None
+
+
 class Fitted(BaseModel):
     """What one fold chose on its validation rows. The stored model has no fold."""
 
@@ -77,6 +87,8 @@ class Fitted(BaseModel):
     choice: str
     calibration: dict[str, float]
     threshold: float | None
+    best_epoch: int | None = None  # whose weights were kept
+    screen: list[Contender] = []
 
 
 class ModelResult(BaseModel):

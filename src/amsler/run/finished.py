@@ -83,7 +83,7 @@ class Run:
         """The selected model."""
         if self.results.run.command != "train" or self.results.selected is None:
             raise InputError(f"{self.folder} holds a report but no model. Give a folder that `amsler train` wrote.")
-        return Predictor(self.folder / folder.MODELS / self.results.selected)
+        return Predictor(folder.model_folder(self.folder / folder.MODELS, self.results.selected))
 
     def predict(self, data: Data | str, **settings: Any) -> pd.DataFrame:
         """The selected model's answers for new scans or table rows."""

@@ -1,6 +1,7 @@
 """Fits one model on every fold, and turns its answers into rows of predictions.csv."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ from amsler.data.splits import Fold, Splits, Splitter
 from amsler.models.classifier import Classifier
 from amsler.models.protocol import Fit, Machine, Task
 from amsler.models.registry import Entry
+from amsler.models.scans.network import NetworkModel
 from amsler.names import is_synthetic
-from amsler.progress import track
+from amsler.progress import say, track
 from amsler.results.history import COLUMNS
 from amsler.results.predictions import CALIBRATED, RAW
 from amsler.results.schema import Fitted
+from amsler.run.folder import model_folder
+from amsler.run.workbench import Outcome, load_outcomes, save_outcomes
 from amsler.stats.calibration import fit_calibration
 from amsler.stats.ranking import choose_threshold
 from amsler.study import Study
@@ -24,7 +28,7 @@ from amsler.study import Study
 
 @dataclass(frozen=True)
 class Trained:
-    classifier: Classifier  # the one that is stored
+    classifiers: dict[int | None, Classifier]  # by fold; the one without a number is stored
     predictions: pd.DataFrame
     history: pd.DataFrame
     fitted: list[Fitted]
@@ -37,55 +41,86 @@ class Trainer:
     splits: Splits
     positive: str | None
     study: Study
+    workbench: Path
 
     @property
     def machine(self) -> Machine:
         return Machine(self.study.jobs, self.study.device)
 
-    def train(self, entry: Entry) -> Trained:
-        splits, samples = self.splits, self.cohort.samples
-        folds = splits.numbered()
-        tables, histories, fitted = [], [], []
-        for number, fold in track(folds.items(), f"Fitting {entry.name}", len(folds)):
-            fit = self._fit(entry, fold)
-            classifier = self._finish(fit, self.splitter.labels[fold.val])
-            name = "" if number is None else str(number)
-            for split, rows in splits.rows(fold).items():
-                raw = fit.validation if split == "val" else fit.model.predict(self.cohort.inputs[rows], self.machine)
-                tables.append(answers(samples.iloc[rows], classifier, raw).assign(split=split, fold=name))
-            if len(fold.test):
-                histories.append(fit.history.assign(model=entry.name, fold=name))
-            calibration = asdict(classifier.calibration)
-            fitted.append(
-                Fitted(fold=number, choice=fit.choice, calibration=calibration, threshold=classifier.threshold)
-            )
-        return Trained(classifier, pd.concat(tables).assign(model=entry.name), pd.concat(histories)[COLUMNS], fitted)
+    def train(self, entry: Entry) -> dict[str, Trained]:
+        """The entry's model, and then its members if it has any."""
+        folds = self.splits.numbered()
+        averaged = entry.is_network and self.splits.cross_validated
+        done: dict[int | None, dict[str, Outcome]] = {}
+        for number in track(folds, f"Fitting {entry.name}", len(folds)):
+            title = entry.name + (f", fold {number}" if number else "")
+            folder = model_folder(self.workbench, entry.name) / str(number or "final")
+            if outcomes := load_outcomes(folder):
+                say(f"{title}: already fitted.")
+            elif averaged and number is None:
+                outcomes = {entry.name: self._average([one[entry.name] for one in done.values()])}
+            else:
+                task = replace(self.task(folds[number]), folder=folder, title=title)
+                # Small products are slower on several threads, and their rounding would vary with --jobs.
+                with threadpool_limits(1, "blas"):
+                    fit = entry.fit(replace(task, repeats=len(folds) - len(done) - averaged))
+                    fits = {entry.name: fit} | fit.members
+                    outcomes = {name: self._finish(one, number, folds[number].val) for name, one in fits.items()}
+                save_outcomes(outcomes, folder)
+            done[number] = outcomes
+        return {name: self._gather(name, {number: one[name] for number, one in done.items()}) for name in done[None]}
 
-    def _fit(self, entry: Entry, fold: Fold) -> Fit:
+    def task(self, fold: Fold) -> Task:
         seen = np.union1d(fold.train, fold.val)
-        task = Task(
+        groups = np.unique(self.splitter.groups[seen], return_inverse=True)[1]
+        return Task(
             inputs=self.cohort.inputs[seen],
-            labels=self.splitter.labels[seen],
-            groups=np.unique(self.splitter.groups[seen], return_inverse=True)[1],
-            classes=len(self.cohort.classes),
+            splitter=replace(self.splitter, labels=self.splitter.labels[seen], groups=groups),
             train=seen.searchsorted(fold.train),
             checks=[(seen.searchsorted(rows), seen.searchsorted(val)) for rows, val in fold.checks],
-            seed=self.study.seed,
+            positive=None if self.positive is None else self.cohort.classes.index(self.positive),
+            options=self.study.options,
             machine=self.machine,
         )
-        # Small products are slower on several threads, and their rounding would vary with --jobs.
-        with threadpool_limits(1, "blas"):
-            return entry.fit(task)
 
-    def _finish(self, fit: Fit, truth: Ints) -> Classifier:
-        """Calibrate, and set the threshold, on the validation rows."""
-        classes, calibration = list(self.cohort.classes), fit_calibration(truth, fit.validation)
+    def _average(self, folds: list[Outcome]) -> Outcome:
+        models = [one.classifier.model for one in folds]
+        model = NetworkModel.mean_of([one for one in models if isinstance(one, NetworkModel)])
+        validation = np.concatenate([one.raw["val"] for one in folds])
+        fit = Fit(model, validation, pd.DataFrame(), f"the mean of the {len(folds)} folds' networks")
+        return self._finish(fit, None, np.concatenate([fold.val for fold in self.splits.folds]))
+
+    def _finish(self, fit: Fit, number: int | None, val: Ints) -> Outcome:
+        """Calibrate, and set the threshold, on the validation rows. Then answer for the other rows."""
+        classes, truth = list(self.cohort.classes), self.splitter.labels[val]
+        calibration = fit_calibration(truth, fit.validation)
         threshold = self.study.threshold if isinstance(self.study.threshold, float) else None
         if self.positive is not None and threshold is None:
             k = classes.index(self.positive)
             threshold = choose_threshold(truth == k, calibration(fit.validation)[:, k], self.study.sensitivity)
         synthetic = is_synthetic(self.cohort.samples["patient"].unique())
-        return Classifier(fit.model, classes, self.positive, calibration, threshold, synthetic)
+        raw = {
+            split: fit.validation if split == "val" else fit.model.predict(self.cohort.inputs[rows], self.machine)
+            for split, rows in self.splits.rows(self.splits.numbered()[number]).items()
+        }
+        fitted = Fitted(
+            fold=number, choice=fit.choice, calibration=asdict(calibration), threshold=threshold, **fit.details
+        )
+        classifier = Classifier(fit.model, classes, self.positive, calibration, threshold, synthetic)
+        return Outcome(classifier, raw, fit.history, fitted)
+
+    def _gather(self, name: str, outcomes: dict[int | None, Outcome]) -> Trained:
+        tables, histories = [], []
+        for number, fold in self.splits.numbered().items():
+            one, marks = outcomes[number], {"model": name, "fold": str(number or "")}
+            for split, rows in self.splits.rows(fold).items():
+                table = answers(self.cohort.samples.iloc[rows], one.classifier, one.raw[split])
+                tables.append(table.assign(split=split, **marks))
+            if len(fold.test):
+                histories.append(one.history.assign(**marks))
+        classifiers = {number: one.classifier for number, one in outcomes.items()}
+        fitted = [one.fitted for one in outcomes.values()]
+        return Trained(classifiers, pd.concat(tables), pd.concat(histories)[COLUMNS], fitted)
 
 
 def answers(samples: pd.DataFrame, classifier: Classifier, raw: Floats) -> pd.DataFrame:

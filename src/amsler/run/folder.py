@@ -52,9 +52,12 @@ def holds_run(out: Path, fingerprint: str) -> bool:
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[Path]:
-    """A folder to write in. Its files move to `out` only if the block succeeds."""
-    is_new, unfinished = not out.exists(), out / _UNFINISHED
+def writing(out: Path, work: str = "") -> Iterator[Path]:
+    """A folder to write in. Its files move to `out` only if the block succeeds.
+
+    What the block leaves on `workbench(out, work)` is kept until then, and no other work may use `out`.
+    """
+    is_new, unfinished, finished = not out.exists(), out / _UNFINISHED, False
     unfinished.mkdir(parents=True, exist_ok=True)
     lock, staging = FileLock(unfinished / "lock"), unfinished / "files"
     try:
@@ -64,19 +67,38 @@ def writing(out: Path) -> Iterator[Path]:
     try:
         if (out / RESULTS).exists():
             raise InputError(f"Another run has just finished in {out}. Choose another --out.")
+        if any(path != workbench(out, work) and _holds_files(path) for path in unfinished.glob("work-*")):
+            raise InputError(
+                f"{out} holds an unfinished run with other data or settings. Repeat its command to go on with it, "
+                "choose another --out, or delete that folder."
+            )
         for leftover in (staging, *(out / name for name in _OURS)):  # of a run that was killed
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
         staging.mkdir()
         yield staging
         for path in sorted(staging.iterdir(), key=lambda path: path.name == RESULTS):
             path.rename(out / path.name)
+        finished = True
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         lock.release()
-        shutil.rmtree(unfinished, ignore_errors=True)
+        if finished or not any(map(_holds_files, unfinished.glob("work-*"))):
+            shutil.rmtree(unfinished, ignore_errors=True)
         if is_new:
-            with suppress(OSError):  # not empty: the run succeeded
+            with suppress(OSError):  # not empty
                 out.rmdir()
+
+
+def workbench(out: Path, work: str) -> Path:
+    return out / _UNFINISHED / f"work-{work}"
+
+
+def model_folder(parent: Path, name: str) -> Path:
+    return parent / name.replace(":", "-")  # Windows allows no colon
+
+
+def _holds_files(folder: Path) -> bool:
+    return any(path.is_file() for path in folder.rglob("*"))
 
 
 def read_results(folder: Path) -> Results:

@@ -17,7 +17,7 @@ from amsler.study import Study
 ENOUGH_TO_GO_ON = 100  # patients, when the overlap has taken most of the training rows
 
 
-def plan(cohort: Cohort, study: Study) -> tuple[Cohort, Splitter, Splits]:
+def plan(cohort: Cohort, study: Study, set_aside: bool = False) -> tuple[Cohort, Splitter, Splits]:
     kin = Kinship.of(cohort, study.jobs)
     findings = check_duplicates(cohort, kin)
     if study.split_by == "row":  # nothing is kept apart, so copies leak; patients are checked after the split
@@ -37,7 +37,7 @@ def plan(cohort: Cohort, study: Study) -> tuple[Cohort, Splitter, Splits]:
     labels = pd.Index(cohort.classes).get_indexer(cohort.samples["label"])
     splitter = Splitter(labels, groups, cohort.classes, study.seed)
     is_table = isinstance(cohort.inputs, Measurements)
-    return cohort, splitter, splitter.split(cohort.samples["split"].to_numpy(), study.folds, is_table)
+    return cohort, splitter, splitter.split(cohort.samples["split"].to_numpy(), study.folds, is_table, set_aside)
 
 
 def _dealt_with(finding: Finding) -> Finding:

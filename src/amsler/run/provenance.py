@@ -12,15 +12,18 @@ from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sources import Inputs, data_name
 from amsler.results.schema import Provenance
-from amsler.study import MACHINE_SETTINGS, Study
+from amsler.study import MACHINE_SETTINGS, PATH_SETTINGS, Study
 
 LIBRARIES = ("numpy", "scipy", "pandas")
 
 
 def fingerprint(study: Study, tables: Iterable[pd.DataFrame | None], inputs: Inputs | None = None) -> str:
     """Equal for the same content and settings, wherever the files lie."""
-    settings = study.model_dump_json(exclude=MACHINE_SETTINGS | {"data", "external"})
+    settings = study.model_dump_json(exclude={*MACHINE_SETTINGS, *PATH_SETTINGS}, exclude_defaults=True)
     digest = hashlib.sha256(f"{version('amsler')} {settings}".encode())
+    if study.weights:
+        with study.weights.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
     frames = [table for table in tables if table is not None]
     if isinstance(inputs, Measurements):
         digest.update(repr(inputs.columns).encode() + inputs.numbers.tobytes())

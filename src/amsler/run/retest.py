@@ -25,7 +25,7 @@ INHERITED = ("label-leak", "shortcut", "label-conflict")
 
 def retest(run: Run, study: Study, out: Path) -> Run:
     model, stored = run.model, run.results
-    name, classifier = model.folder.name, model.classifier
+    name, classifier = stored.selected or "", model.classifier
     study.check_classes(stored.classes)
     if study.positive and key(study.positive) != key(stored.positive or ""):
         raise InputError("With --run, the positive class is the stored one. Leave --positive out.")

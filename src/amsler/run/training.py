@@ -12,15 +12,18 @@ from amsler.data.cohort import Cohort, read_cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sheets import write_csv
 from amsler.data.splits import Splits
+from amsler.errors import InputError
 from amsler.findings import count
-from amsler.models.registry import find_entry
+from amsler.models.registry import TIMM, find_entry
 from amsler.names import SPLITS, positive_class
 from amsler.progress import say
+from amsler.recipes import Kind
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.predictions import Predictions
 from amsler.run import folder, provenance
 from amsler.run.assessment import assess, publish
 from amsler.run.contents import write_contents
+from amsler.run.explaining import explain
 from amsler.run.finished import Run
 from amsler.run.fitting import Trainer
 from amsler.run.planning import plan
@@ -39,7 +42,11 @@ def _train(study: Study) -> Run:
     out = folder.choose_folder(study)
     cohort = read_cohort(study)
     is_table, classes = isinstance(cohort.inputs, Measurements), list(cohort.classes)
-    entries = [find_entry(name, "table" if is_table else "scans") for name in dict.fromkeys(study.model)]
+    kind: Kind = "table" if is_table else "scans"
+    entries = [find_entry(name, kind) for name in study.models(kind)]
+    if study.weights and sum(entry.name.startswith(TIMM) for entry in entries) != 1:
+        raise InputError(f"--weights needs one --model {TIMM}NAME, to say which network the file is for.")
+    has_network = any(entry.is_network for entry in entries)
     study.check_classes(classes)
     positive = positive_class(classes, study.positive)
     run = provenance.of_cohort("train", cohort, study)
@@ -49,8 +56,8 @@ def _train(study: Study) -> Run:
 
     for line in (f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *cohort.notes):
         say(line)
-    whole, (cohort, splitter, splits) = cohort, plan(cohort, study)
-    run.notes += [*splits.notes, *_protocol(splits, positive, study)]
+    whole, (cohort, splitter, splits) = cohort, plan(cohort, study, has_network)
+    run.notes += [*splits.notes, *_protocol(splits, has_network, positive, study)]
     findings = cohort.findings + audit_content(cohort)
     for line in (*splits.notes, *(f"{finding.severity}: {finding.message}" for finding in findings)):
         say(line)
@@ -59,21 +66,25 @@ def _train(study: Study) -> Run:
         run.sample_size, small = minimum_sample(cohort.inputs, cohort.samples, used)
         findings += small
 
-    with folder.writing(out) as staging:
-        trainer = Trainer(cohort, splitter, splits, positive, study)
-        trained = {entry.name: trainer.train(entry) for entry in entries}
+    # Finished fits serve a command that lists other models too, as long as the splits are the same.
+    alike = study.model_copy(update={"model": ["network"] * (has_network and splits.cross_validated)})
+    work = provenance.fingerprint(alike, [cohort.samples], cohort.inputs)
+    with folder.writing(out, work) as staging:
+        trainer = Trainer(cohort, splitter, splits, positive, study, folder.workbench(out, work))
+        trained = {name: one for entry in entries for name, one in trainer.train(entry).items()}
         table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
         predictions = Predictions(table, classes, positive, study.merges)
         history = pd.concat([one.history for one in trained.values()], ignore_index=True)
         results = assess(predictions, history, findings, cohort.read, run, study)
         for name, one in trained.items():
             results.models[name].fitted = one.fitted
-            one.classifier.save(staging / folder.MODELS / name)
+            one.classifiers[None].save(folder.model_folder(staging / folder.MODELS, name))
         run.versions |= {} if is_table else provenance.versions("torch", "timm", "pillow")
         write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
         write_contents(cohort, staging)
         (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
-        publish(staging, results, gather_exhibits(whole, results.findings), predictions, history)
+        exhibits = explain(trainer, trained, gather_exhibits(whole, results.findings))
+        publish(staging, results, exhibits, predictions, history)
     return Run(out)
 
 
@@ -90,14 +101,16 @@ def _splits_table(cohort: Cohort, splits: Splits) -> pd.DataFrame:
     return pd.concat(parts)[["id", "patient", "split", *["fold"] * splits.cross_validated]]
 
 
-def _protocol(splits: Splits, positive: str | None, study: Study) -> list[str]:
+def _protocol(splits: Splits, has_network: bool, positive: str | None, study: Study) -> list[str]:
     unit = "patient" if study.split_by == "patient" else "row, which lets a patient fall on both sides"
     notes = [f"One split into training, validation and test rows. Splits drawn here are stratified, and by {unit}."]
     if splits.cross_validated:
+        checks = "patients set aside from" if has_network else "inner folds of"
+        final = "refitted on all development rows" + ", or for a trained network the mean of the folds'" * has_network
         notes = [
             f"{len(splits.folds)}-fold cross-validation, stratified, and by {unit}. Each test row is scored by a "
-            "model that made every choice without it, on inner folds of its own training rows.",
-            "Holdout, external and new samples are scored by one final model, refitted on all development rows.",
+            f"model that made every choice without it, on {checks} its own training rows.",
+            f"Holdout, external and new samples are scored by one final model, {final}.",
         ]
     notes.append(
         f"Probabilities were calibrated on validation rows, by {'Platt' if positive else 'temperature'} scaling."

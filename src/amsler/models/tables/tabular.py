@@ -1,7 +1,7 @@
 """A model of measurements: an encoder and the heads that validated best."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,14 +9,17 @@ import pandas as pd
 
 from amsler.arrays import Array, Floats, Ints
 from amsler.data.measurements import Columns, Measurements
-from amsler.models.encoding import Encoder
-from amsler.models.forest import Forest
-from amsler.models.heads import Head, Learner
-from amsler.models.linear import Linear
 from amsler.models.protocol import Fit, Machine, Settings, Task, Weights, nest, unnest
+from amsler.models.tables.boosters import LightGBM
+from amsler.models.tables.encoding import Encoder
+from amsler.models.tables.forest import Forest
+from amsler.models.tables.gaussian import Gaussians
+from amsler.models.tables.heads import Head, Learner
+from amsler.models.tables.linear import Linear
+from amsler.models.tables.neighbours import Neighbours
 from amsler.stats.calibration import fit_calibration, log_losses
 
-HEADS: dict[str, Callable[..., Head]] = {Linear.kind: Linear, Forest.kind: Forest}
+HEADS: dict[str, Callable[..., Head]] = {one.kind: one for one in (Linear, Forest, Gaussians, Neighbours, LightGBM)}
 CURVE_SHARES = (0.15, 0.3, 0.6, 1.0)
 
 
@@ -37,7 +40,7 @@ class TableModel:
     def state(self) -> tuple[Settings, Weights]:
         weights = {"mean": self.encoder.mean, "scale": self.encoder.scale}
         for index, head in enumerate(self.heads):
-            weights |= nest(f"head{index}", vars(head))
+            weights |= nest(f"head{index}", {field.name: getattr(head, field.name) for field in fields(head)})
         kinds = [head.kind for head in self.heads]
         return {"columns": asdict(self.columns), "levels": self.encoder.levels, "heads": kinds}, weights
 

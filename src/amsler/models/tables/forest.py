@@ -1,13 +1,13 @@
-"""Random forests."""
+"""Forests, and other votes of scikit-learn's trees."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from amsler.arrays import Floats, Ints
-from amsler.models.heads import Learner
+from amsler.arrays import Floats, Ints, batches
 from amsler.models.protocol import Task
+from amsler.models.tables.heads import Learner, from_votes
 
 TREES = 120
 SMALLEST_LEAF = 4
@@ -27,8 +27,8 @@ class Forest:
     shares: Floats  # (nodes, classes)
 
     @classmethod
-    def of(cls, fitted: Any) -> Self:
-        trees = [estimator.tree_ for estimator in fitted.estimators_]
+    def of(cls, estimators: list[Any]) -> Self:
+        trees = [estimator.tree_ for estimator in estimators]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         feature, threshold, left, right, value = (
@@ -40,9 +40,7 @@ class Forest:
         return cls(roots, feature.clip(min=0), threshold, children, value[:, 0])
 
     def __call__(self, matrix: Floats) -> Floats:
-        shares = [self._vote(matrix[start : start + ROWS_AT_ONCE]) for start in range(0, len(matrix), ROWS_AT_ONCE)]
-        # A finite forest cannot know that a class is impossible.
-        return (np.concatenate(shares) + 0.5) / (len(self.roots) + 0.5 * self.shares.shape[1])
+        return from_votes(np.concatenate([self._vote(part) for part in batches(matrix, ROWS_AT_ONCE)]))
 
     def _vote(self, matrix: Floats) -> Floats:
         nodes = np.tile(self.roots, len(matrix))
@@ -66,7 +64,7 @@ def fit_forest(matrix: Floats, labels: Ints, task: Task) -> Forest:
         n_jobs=task.machine.jobs if matrix.size > 50_000 else 1,  # threads cost small tables more than they save
         random_state=task.seed,
     )
-    return Forest.of(forest.fit(matrix, labels))
+    return Forest.of(forest.fit(matrix, labels).estimators_)
 
 
 FORESTS = [Learner("random forest", fit_forest)]

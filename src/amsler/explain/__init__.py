@@ -1,0 +1,1 @@
+"""Why a model answers as it does, as plain data for the report."""

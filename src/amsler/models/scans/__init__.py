@@ -1,0 +1,1 @@
+"""Models of scans. They reach torch through `nets`, and only when they run."""

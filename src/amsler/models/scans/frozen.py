@@ -1,0 +1,76 @@
+"""A model of scans: a pretrained backbone, left as it is, under a model of its features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from amsler.arrays import Floats, Ints, batches
+from amsler.data.measurements import Measurements
+from amsler.data.scans import Scans
+from amsler.models.protocol import Fit, Machine, Settings, Task, Weights, nest, unnest
+from amsler.models.scans.backbone import Backbone
+from amsler.models.tables.linear import Linear
+from amsler.models.tables.tabular import TableModel
+
+ROWS_AT_ONCE = 2_000
+
+
+@dataclass(frozen=True)
+class Features:
+    """Stands in for Measurements, and reads only the rows that are asked for."""
+
+    backbone: Backbone
+    scans: Scans
+    machine: Machine
+
+    def __post_init__(self) -> None:
+        self.backbone.cache_features(self.scans, self.machine)
+
+    def __getitem__(self, rows: Ints) -> Measurements:
+        return Measurements.unnamed(self.backbone.features(self.scans[rows], self.machine))
+
+
+@dataclass(frozen=True)
+class FrozenModel:
+    family: ClassVar[str] = "frozen"
+    backbone: Backbone
+    head: TableModel
+
+    @property
+    def columns(self) -> None:
+        return None
+
+    def predict(self, inputs: Scans, machine: Machine) -> Floats:
+        features, parts = Features(self.backbone, inputs, machine), batches(np.arange(len(inputs)), ROWS_AT_ONCE)
+        return np.concatenate([self.head.predict(features[rows], machine) for rows in parts])
+
+    def heat_maps(self, inputs: Scans, classes: Ints, machine: Machine) -> Floats | None:
+        """Of a linear head. Trees and neighbours have no gradient."""
+        from amsler.models.nets.architectures import Network
+        from amsler.models.nets.device import Device
+        from amsler.models.nets.gradcam import grad_cam
+
+        if not isinstance(head := self.head.heads[0], Linear):
+            return None
+        slopes = (head.coefficients.T - head.coefficients.mean(1))[classes] * self.head.encoder.scale
+        network = Network(self.backbone.network.frozen, None, self.backbone.network.watched)
+        return grad_cam(network, self.backbone.greys(inputs), slopes, Device.of(machine))
+
+    def state(self) -> tuple[Settings, Weights]:
+        settings, weights = self.head.state()
+        both = nest("backbone", self.backbone.weights) | nest("head", weights)
+        return {"backbone": self.backbone.blueprint, "head": settings}, both
+
+    @classmethod
+    def restore(cls, settings: Settings, weights: Weights) -> Self:
+        backbone = Backbone(settings["backbone"], unnest("backbone", weights))
+        return cls(backbone, TableModel.restore(settings["head"], unnest("head", weights)))
+
+
+def fit_frozen(task: Task, blueprint: Settings, fit_head: Callable[[Task], Fit]) -> Fit:
+    backbone = Backbone.pretrained(blueprint | {"classes": task.classes})
+    fit = fit_head(replace(task, inputs=Features(backbone, task.inputs, task.machine)))
+    assert isinstance(fit.model, TableModel)
+    return replace(fit, model=FrozenModel(backbone, fit.model), choice=f"frozen {blueprint['name']} with {fit.choice}")

@@ -1,0 +1,57 @@
+"""How each network is trained."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+WARM_UP = 0.2  # of a cycle
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The most that a training scan is changed. Half of them are mirrored too."""
+
+    degrees: float = 0
+    brightness: float = 0
+    contrast: float = 0
+
+
+@dataclass(frozen=True)
+class Regimen:
+    """AdamW, which without `decay` is Adam."""
+
+    epochs: int
+    batch: int | None  # None for all rows at once
+    rate: float
+    decay: float = 0
+    schedule: Literal["constant", "cosine", "cycle"] = "constant"
+    patience: int | None = None  # epochs without a better validation accuracy; the best epoch is kept
+    focus: float = 0  # the focal loss's gamma
+    weighted: bool = False
+    smoothing: float = 0
+    augmentation: Augmentation | None = None
+
+    def rate_at(self, epoch: int, within: float) -> float:
+        if self.schedule == "constant":
+            return self.rate
+        done = epoch / self.epochs
+        if self.schedule == "cycle":
+            done = (done + within / self.epochs - WARM_UP) / (1 - WARM_UP)
+        return self.rate * (1 + done * (1 - WARM_UP) / WARM_UP if done < 0 else (1 + math.cos(math.pi * done)) / 2)
+
+
+CNN = Regimen(epochs=10, batch=32, rate=1e-3)
+AUGMENTED_CNN = replace(CNN, augmentation=Augmentation(degrees=10, brightness=0.2, contrast=0.2))
+MLP = Regimen(epochs=10, batch=None, rate=1e-3)
+FOCAL = Regimen(
+    epochs=15,
+    batch=128,
+    rate=1e-4,
+    decay=1e-4,
+    schedule="cosine",
+    patience=4,
+    focus=2,
+    weighted=True,
+    augmentation=Augmentation(degrees=15, brightness=0.1, contrast=0.1),
+)
+FINE_TUNING = replace(AUGMENTED_CNN, rate=2e-4, decay=0.01, schedule="cycle", weighted=True)

@@ -1,0 +1,1 @@
+"""Models of measurements, and of any other matrix of features."""

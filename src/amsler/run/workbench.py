@@ -1,0 +1,52 @@
+"""Finished fits of a run that is not finished, so that the same command can go on where it stopped."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+
+from amsler.arrays import Floats
+from amsler.errors import InputError
+from amsler.models.classifier import Classifier
+from amsler.results.schema import Fitted
+
+_INDEX = "fit.json"  # written last
+_ANSWERS = "answers.safetensors"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One model, fitted on one fold."""
+
+    classifier: Classifier
+    raw: dict[str, Floats]  # by split, before calibration
+    history: pd.DataFrame
+    fitted: Fitted
+
+
+def save_outcomes(outcomes: dict[str, Outcome], folder: Path) -> None:
+    index = {}
+    for number, (name, one) in enumerate(outcomes.items()):
+        shutil.rmtree(home := folder / str(number), ignore_errors=True)
+        one.classifier.save(home)
+        (home / _ANSWERS).write_bytes(safetensors.save({split: raw.copy() for split, raw in one.raw.items()}))
+        index[name] = {"history": one.history.to_dict("list"), "fitted": one.fitted.model_dump(mode="json")}
+    (folder / _INDEX).write_text(json.dumps(index), encoding="utf-8")
+    for checkpoint in folder.glob("*.safetensors"):
+        checkpoint.unlink()
+
+
+def load_outcomes(folder: Path) -> dict[str, Outcome] | None:
+    outcomes = {}
+    try:
+        for number, (name, one) in enumerate(json.loads((folder / _INDEX).read_bytes()).items()):
+            home = folder / str(number)
+            raw = safetensors.load((home / _ANSWERS).read_bytes())
+            outcomes[name] = Outcome(Classifier.load(home), raw, pd.DataFrame(one["history"]), Fitted(**one["fitted"]))
+    except (FileNotFoundError, json.JSONDecodeError, SafetensorError, InputError):  # not begun, or cut short
+        return None
+    return outcomes

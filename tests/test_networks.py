@@ -1,0 +1,234 @@
+"""The papers' networks, the training loop, and heat maps."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import made
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from torch import nn
+from torchvision.transforms.v2 import functional as transforms
+
+import amsler
+from amsler import InputError
+from amsler.data.preparation import PLAIN
+from amsler.models.nets import architectures, augmentation, checkpoint, loop, weights, winograd
+from amsler.models.nets.device import Device
+from amsler.models.nets.gradcam import grad_cam
+from amsler.models.protocol import Machine
+from amsler.models.registry import find_entry
+from amsler.models.scans import regimens
+from amsler.models.scans.backbone import Backbone
+from amsler.models.scans.network import fit_network
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+TINY = "test_resnet"
+
+
+def blank(architecture, **more):
+    return architectures.build({"architecture": architecture, "classes": 4, **more}, False)
+
+
+def dense(module):
+    return [(one.in_features, one.out_features) for one in module.modules() if isinstance(one, nn.Linear)]
+
+
+def own_weights(name):
+    torch.manual_seed(0)
+    save_file(timm.create_model(name).state_dict(), path := Path(f"{name}.safetensors"))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("architecture", "more", "layers", "dropout"),
+    [
+        ("cnn", {}, [(64 * 56 * 56, 512), (512, 4)], []),
+        ("vgg16-mlp", {"name": "vgg16.tv_in1k"}, [(25088, 256), (256, 4)], [0.3]),
+        ("densenet201", {"blocks": 1}, [(1920, 512), (512, 4)], [0.3]),
+        ("fusion", {}, [(1536, 256), (2048, 256), (256, 768), (512, 256), (256, 4)], [0.3, 0.3, 0.4]),
+    ],
+)
+def test_the_papers_shapes(architecture, more, layers, dropout):
+    network = blank(architecture, **more)
+    assert dense(network.trained) == layers
+    assert [one.p for one in network.trained.modules() if isinstance(one, nn.Dropout)] == dropout
+    assert network.to("meta")(torch.zeros(2, 224, 224, device="meta")).shape == (2, 4)
+
+
+@pytest.mark.parametrize(("blocks", "first"), [(1, "denseblock4"), (2, "denseblock3")])
+def test_densenet_trains_its_last_blocks(blocks, first):
+    parts = dict(timm.create_model("densenet201").features.named_children())
+    expected = list(parts.values())[list(parts).index(first) :]
+    trained = blank("densenet201", blocks=blocks).trained[0]
+    assert [one.shape for one in trained.parameters()] == [one.shape for part in expected for one in part.parameters()]
+
+
+def test_vgg16_features_equal_the_plain_networks():
+    scans = made.read(made.scan_folder("scans", patients=1, each=1)).inputs
+    blueprint = {"architecture": "vgg16-mlp", "name": "vgg16.tv_in1k", "preparation": PLAIN, "classes": 2}
+    pictures = [Image.open(path).convert("RGB").resize((224, 224), 2) for path in sorted(Path("scans").rglob("*.png"))]
+    batch = torch.stack([transforms.to_image(one) for one in pictures]) / 255
+    batch = transforms.normalize(batch, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    with torch.no_grad():
+        expected = weights.create("vgg16.tv_in1k", True).features(batch).flatten(1).numpy()
+    assert abs(Backbone.pretrained(blueprint).features(scans, Machine()) - expected).max() < 1e-4 * expected.max()
+
+
+@pytest.mark.parametrize("size", [(4, 4), (7, 9), (14, 14), (1, 5)])
+def test_winograd_equals_a_convolution(size):
+    layer, pictures = nn.Conv2d(128, 6, 3, padding=1).requires_grad_(False), torch.randn(3, 128, *size)
+    expected = layer(pictures)
+    fast = winograd.speed_up(nn.Sequential(layer))
+    assert isinstance(fast[0], winograd.WinogradConv)
+    torch.testing.assert_close(fast(pictures), expected, atol=5e-5, rtol=0)
+
+
+def test_focal_loss():
+    logits, labels = torch.randn(50, 4), torch.arange(50) % 4
+    plain = nn.functional.cross_entropy(logits, labels, reduction="none")
+    torch.testing.assert_close(loop.focal_loss(logits, labels, torch.ones(4), 0), plain)
+    right, alpha = logits.softmax(1)[range(50), labels], torch.tensor([0.5, 1, 2, 0.5])
+    torch.testing.assert_close(
+        loop.focal_loss(logits, labels, alpha, 2), -alpha[labels] * (1 - right) ** 2 * right.log()
+    )
+    assert loop.class_weights(np.array([0, 0, 0, 1])).tolist() == [0.5, 1.5]
+
+
+def test_the_cosine_schedule_is_torchs():
+    optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1e-4)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 15)
+    for epoch in range(15):
+        assert regimens.FOCAL.rate_at(epoch, 0.7) == pytest.approx(schedule.get_last_lr()[0])
+        optimiser.step()
+        schedule.step()
+
+
+def test_augmentation_mirrors_and_turns_but_never_upends():
+    torch.manual_seed(0)
+    greys = torch.zeros(200, 64, 64)
+    greys[:, 10:14, 10:14] = 200
+    same = augmentation.augment(greys, regimens.Augmentation())
+    mirrored = (same - greys.flip(2)).abs().amax((1, 2)) < 0.1
+    assert (mirrored ^ ((same - greys).abs().amax((1, 2)) < 0.1)).all() and 70 < mirrored.sum() < 130
+    brightest = augmentation.augment(greys, regimens.FOCAL.augmentation).flatten(1).argmax(1)
+    angles = torch.atan2(31.5 - brightest // 64, (brightest % 64 - 31.5).abs()).rad2deg()
+    assert 26 < angles.min() < 35 and 55 < angles.max() < 64
+
+
+def test_frozen_layers_stay_frozen_and_the_others_move():
+    task = made.task(made.scan_folder("scans", patients=4, each=1), epochs=1)
+    blueprint = {"architecture": "densenet201", "blocks": 1, "preparation": PLAIN, "classes": 2}
+    network, before = (architectures.build(blueprint, True) for _ in range(2))
+    feed = loop.Feed(network, Device.of(Machine(2)), lambda rows: task.inputs[rows].pixels(), False)
+    loop.train(feed, task, replace(regimens.FOCAL, epochs=1))
+    moved = {name: not one.cpu().equal(before.state_dict()[name]) for name, one in network.state_dict().items()}
+    assert not any(value for name, value in moved.items() if name.startswith("frozen"))
+    assert all(value for name, value in moved.items() if name.startswith("trained") and name.endswith("weight"))
+
+
+def test_early_stopping_keeps_the_best_epoch():
+    task = made.task(made.scan_folder("scans", patients=8), weights=own_weights(TINY))
+    regimen = replace(regimens.FINE_TUNING, epochs=40, patience=2, rate=0.01)
+    fit = fit_network(task, {"architecture": "timm", "name": TINY, "preparation": PLAIN}, regimen)
+    best = fit.details["best_epoch"]
+    assert (best, len(fit.history)) == (fit.history["val_accuracy"].argmax() + 1, best + 2)
+    right = fit.validation[np.arange(len(fit.validation)), task.labels[task.checks[0][1]]]
+    assert -np.log(right).mean() == pytest.approx(fit.history["val_loss"][best - 1], abs=0.02)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_stopped_run_goes_on_and_gives_the_same_predictions(monkeypatch, failure):
+    scans = made.scan_folder("scans", patients=10)
+    settings = {"model": f"timm:{TINY}", "weights": own_weights(TINY), "epochs": 3, "folds": 2}
+    whole, save, saves = amsler.train(scans, out="whole", **settings), checkpoint.Checkpoint.save, []
+
+    def count_and_fail_once(self):
+        saves.append(len(self.history))
+        if len(saves) == 6:
+            raise failure
+        save(self)
+
+    monkeypatch.setattr(checkpoint.Checkpoint, "save", count_and_fail_once)
+    with pytest.raises(type(failure)):
+        amsler.train(scans, out="broken", **settings)
+    with pytest.raises(InputError, match="unfinished run"):
+        amsler.train(scans, out="broken", seed=1, **settings)
+    resumed = amsler.train(scans, out="broken", **settings)
+    assert saves == [1, 2, 3, 1, 2, 3, 3]
+    for name in ("predictions.csv", "history.csv", f"models/timm-{TINY}/weights.safetensors"):
+        assert (resumed.folder / name).read_bytes() == (whole.folder / name).read_bytes()
+    assert not (resumed.folder / ".unfinished").exists()
+
+
+def test_with_folds_the_stored_network_is_their_mean():
+    scans, other = made.scan_folder("scans", patients=10), made.scan_folder("other", patients=3)
+    run = amsler.train(scans, model=f"timm:{TINY}", weights=own_weights(TINY), epochs=1, folds=2, external=other)
+    model, inputs = run.model.classifier.model, made.read(other).inputs
+    each = [replace(model, members=[one]).predict(inputs, Machine()) for one in model.members]
+    external = run.predictions.query("split == 'external'")
+    assert len(each) == 2 and not np.allclose(*each)
+    np.testing.assert_allclose(external["raw_NORMAL"], np.mean(each, 0)[:, 1], atol=1e-6)
+    rows = run.predictions.query("split != 'external'")
+    assert rows.groupby(["fold", "patient"])["split"].nunique().max() == 1
+    assert "Most confident" in run.report.read_text()
+
+
+def test_own_weights_are_used_and_wrong_ones_named():
+    path = own_weights(TINY)
+    network = architectures.build({"architecture": "timm", "name": TINY, "classes": 2}, path)
+    torch.manual_seed(0)
+    assert network.trained[0].conv1[0].weight.equal(timm.create_model(TINY).conv1[0].weight)
+    scans = made.scan_folder("scans", patients=4, each=1)
+    Path("pickled.pt").write_bytes(b"\x80\x04not safetensors")
+    for settings, message in (
+        ({"model": "timm:test_vit", "weights": path}, "does not fit test_vit"),
+        ({"model": f"timm:{TINY}", "weights": "pickled.pt"}, "cannot be read as a safetensors"),
+        ({"model": "cnn", "weights": path}, "--weights needs"),
+        ({"model": "timm:hf-hub:someone/else"}, "has no network"),
+        ({"model": "timm:resnet18.nonsense"}, "has no network"),
+        ({"model": "cnn", "device": "abacus"}, "--device 'abacus'"),
+    ):
+        with pytest.raises(InputError, match=message):
+            amsler.train(scans, out="run", **settings)
+        assert not Path("run").exists()
+
+
+def lesions(folder, scans):
+    """Half the scans have a bright patch. Returns where, by id."""
+    random, places = np.random.default_rng(len(folder)), {}
+    for number in range(scans):
+        pixels, label = random.integers(30, 70, (224, 224), np.uint8), ("clear", "lesion")[number % 2]
+        if label == "lesion":
+            row, column = places[f"{label}/{number}.png"] = random.integers(30, 194, 2)
+            pixels[row - 20 : row + 20, column - 20 : column + 20] = 230
+        Path(folder, label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(Path(folder, label, f"{number}.png"), compress_level=0)
+    return places
+
+
+@pytest.mark.parametrize("name", ["frozen", "timm:resnet18", "timm:vit_tiny_patch16_224"])
+def test_a_heat_map_finds_a_planted_lesion_and_depends_on_the_weights(name):
+    lesions("train", 40)
+    places, task = lesions("new", 12), made.task(Path("train"), epochs=8)
+    model, new = find_entry(name, "scans").fit(task).model, made.read(Path("new"))
+    inputs = new.inputs[new.samples["id"].searchsorted("lesion") :]
+    maps = model.heat_maps(inputs, np.ones(6, int), Machine(2))
+    peaks = np.column_stack(np.unravel_index(maps.reshape(6, -1).argmax(1), (224, 224)))
+    assert (abs(peaks - list(places.values())).max(1) < 36).sum() >= 5
+    random = architectures.build(model.backbone.blueprint, False)
+    greys, device = model.backbone.greys(inputs), Device.of(Machine(2, "cpu"))
+    scrambled = grad_cam(random, greys, np.random.default_rng(0).normal(size=random(torch.tensor(greys)).shape), device)
+    assert abs(scrambled - maps).mean() > 0.03
+
+
+@pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="there is no GPU")
+@pytest.mark.parametrize("name", ["cnn-aug", "vgg16-mlp", "densenet201", "fusion"])
+def test_a_model_trained_on_the_gpu_answers_the_same_on_the_cpu(name):
+    scans = made.scan_folder("scans", patients=10)
+    run = amsler.train(scans, model=name, epochs=2)
+    gpu, cpu = (amsler.load(run.folder).predict(scans, device=one, cache=f"cache-{one}") for one in (None, "cpu"))
+    np.testing.assert_allclose(gpu["p_NORMAL"], cpu["p_NORMAL"], atol=1e-3)
