@@ -26,7 +26,9 @@ CLASSES = ("DRUSEN", "FLUID", "NORMAL")
 
 # The networks are costly, so each takes one count of classes and as few epochs as show that it learns.
 CASES = [
-    (entry, k) for index, entry in enumerate(ENTRIES) for k in ([2 + index % 2] if entry.kind == "scans" else (2, 3))
+    (entry, k)
+    for index, entry in enumerate(ENTRIES)
+    for k in ([2] if entry.name == "optidon" else [2 + index % 2] if entry.kind == "scans" else (2, 3))
 ]
 EPOCHS = {"vgg16-mlp": 10}
 
@@ -36,7 +38,7 @@ def contract(request, tmp_path_factory):
     entry, classes = request.param[0], CLASSES[-request.param[1] :]
     folder = tmp_path_factory.mktemp("contract")
     data = made.eyes(60, classes, 3) if entry.kind == "table" else made.scan_folder(folder / "scans", classes, 10, 1)
-    trainer = made.trainer(data, folder / "bench", epochs=EPOCHS.get(entry.name, 3))
+    trainer = made.trainer(data, folder / "bench", epochs=EPOCHS.get(entry.name, 3), trials=2)
     trained = trainer.train(entry)[entry.name]
     trained.classifiers[None].save(folder / "model")
     yield entry, trainer, trained, folder / "model"

@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from amsler.errors import InputError
+    from amsler.models.optidon.estimator import OptiDON
     from amsler.run.checking import check
     from amsler.run.evaluation import evaluate
     from amsler.run.finished import Predictor, Run, load
     from amsler.run.training import train
 
-__all__ = ["InputError", "Predictor", "Run", "check", "evaluate", "load", "train"]
+__all__ = ["InputError", "OptiDON", "Predictor", "Run", "check", "evaluate", "load", "train"]
 
 # Imported at first use, so that `amsler --help` does not wait for pandas.
 _HOMES = {
     "InputError": "errors",
+    "OptiDON": "models.optidon.estimator",
     "check": "run.checking",
     "evaluate": "run.evaluation",
     "train": "run.training",

@@ -109,6 +109,10 @@ def train(
     epochs: Annotated[int | None, _text("N", "For networks. Default: each one's own.")] = None,
     blocks: Annotated[int | None, _text("N", "How many of DenseNet's last blocks are trained. Default: 1.")] = None,
     weights: Annotated[Path | None, _text("FILE", "Your own safetensors file for --model timm:NAME.")] = None,
+    subsets: Annotated[int | None, _text("N", "optidon: subsets of features to try. Default: 10000.")] = None,
+    keep: Annotated[int | None, _text("N", "optidon: features to keep. Default: 17.")] = None,
+    trials: Annotated[int | None, _text("N", "optidon: tuning trials for each member. Default: 20.")] = None,
+    virtual: Annotated[float | None, _text("X", "optidon: virtual rows for each real one. Default: 2.")] = None,
     folds: Annotated[int | None, _text("K", "1 for a 70/15/15 split. Default: 5 for tables, 1 for scans.")] = None,
     split_by: Annotated[str | None, _text("patient|row", "'row' shows how much a leak inflates scores.")] = None,
     threshold: Threshold = None,
@@ -157,6 +161,7 @@ def predict(
     run: Annotated[Path, Argument(help="A run folder, or one model's folder.")],
     data: Annotated[Path, Argument(help="A scan, a folder or list of scans, or a table.")],
     out: Annotated[Path, _text("FILE.csv", "Where the answers go.")],
+    reasons: Annotated[int, Option(metavar="N", min=0, help="For a table: add each row's N leading reasons.")] = 0,
     sheet: Sheet = None,
     device: Device = None,
     jobs: Jobs = None,
@@ -166,7 +171,7 @@ def predict(
     from amsler.run.prediction import predict_to_file
 
     with _bad_input_exits():
-        table = predict_to_file(run, data, out, sheet=sheet, device=device, jobs=jobs, cache=cache)
+        table = predict_to_file(run, data, out, reasons=reasons, sheet=sheet, device=device, jobs=jobs, cache=cache)
     calls = ", ".join(f"{name} {number:,}" for name, number in table["predicted"].value_counts().items())
     typer.echo(f"Wrote {count(len(table), 'prediction')} to {out}: {calls}.")
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich import progress
 from rich.console import Console
@@ -50,6 +50,15 @@ def track(items: Iterable[T], description: str, total: int, repeats: int = 1) ->
         elif now - last > SECONDS_BETWEEN_LOG_LINES and not console.is_terminal:
             say(f"{description}: {done / total:.0%}, about {duration(whole - (now - start))} left")
             last = now
+
+
+def in_processes(work: Callable[..., R], calls: Sequence[Sequence[Any]], description: str, jobs: int) -> list[R]:
+    """For work that holds the GIL. Each of `calls` is a list of arguments."""
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        results = Parallel(jobs, return_as="generator", batch_size=1)(delayed(work)(*call) for call in calls)
+        return list(track(results, description, len(calls)))
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str, jobs: int) -> Iterator[R]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from amsler.errors import InputError, listing
 from amsler.names import key
-from amsler.recipes import RECIPES, Kind
+from amsler.recipes import BASELINE, RECIPES, Kind
 
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])]
@@ -33,6 +33,10 @@ class ModelOptions(BaseModel):
     epochs: int | None = Field(default=None, ge=1, le=1000)
     blocks: int = Field(default=1, ge=1, le=4)
     weights: Path | None = None
+    subsets: int = Field(default=10_000, ge=1, le=1_000_000)
+    keep: int = Field(default=17, ge=1)
+    trials: int = Field(default=20, ge=1, le=10_000)
+    virtual: float = Field(default=2, ge=0, le=100)
 
 
 class Study(ModelOptions):
@@ -98,7 +102,8 @@ class Study(ModelOptions):
         """Those that are named, or else the recipe's, or else `auto`."""
         if self.recipe and kind not in RECIPES[self.recipe].models:
             raise InputError(f"--recipe {self.recipe} is not for {'a table' if kind == 'table' else kind}.")
-        return list(dict.fromkeys(self.model or (RECIPES[self.recipe].models[kind] if self.recipe else ["auto"])))
+        names = self.model or (RECIPES[self.recipe].models[kind] if self.recipe else ["auto"])
+        return list(dict.fromkeys(names + [BASELINE] * ("optidon" in names)))
 
     @property
     def merges(self) -> dict[str, list[str]]:

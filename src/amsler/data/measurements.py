@@ -19,6 +19,13 @@ class Columns:
     numeric: list[str]
     categorical: list[str]
 
+    @property
+    def names(self) -> list[str]:
+        return self.numeric + self.categorical
+
+    def only(self, names: Collection[str]) -> Self:
+        return type(self)(*([name for name in kind if name in names] for kind in (self.numeric, self.categorical)))
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -36,11 +43,16 @@ class Measurements:
         """Each column, with NaN or None for a gap."""
         words = self.categories.copy()
         words[words == ""] = None
-        return dict(zip(self.columns.numeric + self.columns.categorical, [*self.numbers.T, *words.T], strict=True))
+        return dict(zip(self.columns.names, [*self.numbers.T, *words.T], strict=True))
 
     def without_columns(self, names: Collection[str]) -> Self:
-        numeric, categorical = ([name not in names for name in kind] for kind in vars(self.columns).values())
-        columns = Columns(*([name for name in kind if name not in names] for kind in vars(self.columns).values()))
+        return self.only(self.columns.only(set(self.columns.names) - set(names)))
+
+    def only(self, columns: Columns) -> Self:
+        if columns == self.columns:
+            return self
+        names = set(columns.names)
+        numeric, categorical = ([name in names for name in kind] for kind in vars(self.columns).values())
         return type(self)(columns, self.numbers[:, numeric], self.categories[:, categorical])
 
     @classmethod
@@ -63,7 +75,7 @@ def choose_columns(table: Table, roles: Roles) -> tuple[Columns, list[str]]:
             unused[reason].append(column)
         else:
             (columns.numeric if table.is_numeric(column) else columns.categorical).append(column)
-    if not columns.numeric and not columns.categorical:
+    if not columns.names:
         raise InputError(f"{table.name} has no column of measurements to learn from, and no 'path' column.")
     notes = [
         f"Features read as {kind}: {listing(names)}."
@@ -75,7 +87,7 @@ def choose_columns(table: Table, roles: Roles) -> tuple[Columns, list[str]]:
 
 def read_measurements(table: Table, columns: Columns) -> tuple[Measurements, list[str]]:
     """Read these columns by name, in whatever order the table has them, and say which it lacks."""
-    found = {name: table.find(name) for name in columns.numeric + columns.categorical}
+    found = {name: table.find(name) for name in columns.names}
     numbers = np.full((len(table), len(columns.numeric)), np.nan)
     categories = np.full((len(table), len(columns.categorical)), "", object)
     for index, name in enumerate(columns.numeric):

@@ -1,7 +1,8 @@
 """Stratified splits that never part a group of samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -98,6 +99,18 @@ class Splitter:
     def _set_aside(self, rows: Ints, test: Ints) -> Fold:
         train, val = self.folds(rows, SET_ASIDE_ONE_IN)[0]
         return Fold(train, [(train, val)], test)
+
+    def among(self, rows: Ints) -> Self:
+        """For these rows alone, numbered from 0."""
+        return replace(self, labels=self.labels[rows], groups=np.unique(self.groups[rows], return_inverse=True)[1])
+
+    def with_test(self, given: Array, share: float) -> Array:
+        """`given`, with this share of the undecided rows marked as test rows, unless some already are."""
+        pool, given = np.flatnonzero(np.isin(given, ["", "train"])), given.copy()
+        if "test" not in given:
+            self._require_every_class(parts := self._deal(pool, [1 - share, share]), pool)
+            given[parts[1]] = "test"
+        return given
 
     def sample(self, rows: Ints, most: int) -> Ints:
         """Whole groups of every class, with about `most` rows between them."""

@@ -6,6 +6,7 @@ from functools import partial
 
 from amsler.data.preparation import EVENED, PLAIN
 from amsler.errors import InputError, listing
+from amsler.models.optidon.ensemble import fit_optidon
 from amsler.models.protocol import Fit, Model, Settings, Task
 from amsler.models.scans import regimens
 from amsler.models.scans.frozen import FrozenModel, fit_frozen
@@ -52,6 +53,7 @@ ENTRIES = [
     Entry("lr", "table", partial(fit_table, families=[LOGISTIC_REGRESSIONS])),
     Entry("rf", "table", partial(fit_table, families=[FORESTS])),
     Entry("screen", "table", fit_screen),
+    Entry("optidon", "table", fit_optidon),
 ]
 FAMILIES: dict[str, type[Model]] = {one.family: one for one in (TableModel, FrozenModel, NetworkModel)}
 

@@ -1,6 +1,7 @@
 """The answer in words: how good, how sure, on whom."""
 
 from amsler.findings import count
+from amsler.recipes import BASELINE
 from amsler.results.schema import Results, SplitResult
 
 VERDICTS = {
@@ -92,6 +93,21 @@ def in_words(name: str, split: SplitResult, noun: str) -> str:
     )
 
 
+def against_baseline(results: Results) -> list[str]:
+    """Whether an ensemble earns its keep."""
+    ensembles, lines = {model.member_of for model in results.models.values()}, []
+    for one in results.comparisons:
+        pair = {one.first, one.second}
+        if one.metric == "auc" and one.split != "val" and BASELINE in pair and pair & ensembles:
+            better = one.first if (one.difference.value or 0) > 0 else one.second
+            outcome = f"{better} is ahead" if one.p < 0.05 else "these data cannot tell them apart"
+            lines.append(
+                f"{split_title(one.split)} AUC, {one.first} less {one.second}: {one.difference}, paired p = "
+                f"{one.p:.2g}; {outcome}. ({BASELINE} is plain logistic regression.)"
+            )
+    return lines
+
+
 def summary(results: Results) -> list[str]:
     """For the terminal."""
     lines = ["SYNTHETIC DATA: these scores say nothing about real eyes."] * results.synthetic
@@ -104,6 +120,7 @@ def summary(results: Results) -> list[str]:
         for name, split in shown_splits(model.splits).items():
             lines.append(f"  {split_title(name)}, {on_whom(split, results.run.noun)}")
             lines += [f"    {METRIC_NAMES[metric]:<18}{split.metrics[metric]}" for metric in headline_metrics(split)]
+    lines += against_baseline(results)
     lines.append(f"Verdict: {results.verdict}. {verdict_in_words(results)}")
     return lines + [
         f"  {one.severity}: {one.message}" for one in findings if one.severity != "info" or not results.models

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from amsler.stats.intervals import Estimate
+
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 DASHES = ("-", "--", "-.", ":")
 GREY = "#767676"
 _STYLE: dict[Any, Any] = {
@@ -43,6 +46,10 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
 
 
+def bounds(estimates: list[Estimate]) -> Any:
+    return np.array([(one.value, one.low, one.high) for one in estimates], float).T
+
+
 def short(name: str, most: int = 16) -> str:
     return name if len(name) <= most else name[: most - 1] + "…"
 
@@ -61,7 +68,7 @@ def save(chart: Chart, stem: Path, synthetic: bool) -> bytes:
         if synthetic:
             figure.text(0.99, 0.99, "SYNTHETIC DATA", ha="right", va="top", size=7, color=COLOURS[1])
         svg = stem.with_name(f"{stem.name}.svg")
-        figure.savefig(svg, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(svg, dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         figure.savefig(svg.with_suffix(".png"), dpi=300, pil_kwargs={"compress_level": 1})
     return svg.read_bytes()
 

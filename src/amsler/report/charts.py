@@ -1,5 +1,6 @@
 """What each figure shows."""
 
+import re
 from functools import partial
 from itertools import product
 from typing import Any
@@ -8,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from amsler.report.answer import METRIC_NAMES, split_title
-from amsler.report.canvas import COLOURS, GREY, Chart, legend, line_style, short
+from amsler.report.answer import METRIC_NAMES, shown_splits, split_title
+from amsler.report.canvas import COLOURS, GREY, Chart, bounds, legend, line_style, short
 from amsler.results.schema import LearningCurve, ModelResult, SplitResult
 from amsler.stats.intervals import Estimate
+from amsler.stats.scores import Curve
 
 UNIT = (-0.02, 1.02)
 MOST_CLASSES_NUMBERED = 12
@@ -55,6 +57,45 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
     return [chart for applies, chart in charts if applies]
 
 
+def of_models(models: dict[str, ModelResult]) -> list[Chart]:
+    """With two classes, every model's curve in one figure."""
+    charts = []
+    for title in shown_splits(next(iter(models.values())).splits):
+        own = {name: model.splits[title] for name, model in models.items() if title in model.splits}
+        if len(own) > 1 and all(one.positive and one.curves for one in own.values()):
+            stem, where = re.sub(r"\W+", "-", title)[:40], f": {split_title(title)}"
+            charts += [
+                Chart(f"{stem}-roc", "ROC curves" + where, "The grey line is guessing.", partial(_rocs, own)),
+                Chart(f"{stem}-calibration", "Calibration" + where, "In five bins.", partial(_reliabilities, own)),
+                Chart(f"{stem}-decision", "Decision curves" + where, "Grey: treating all.", partial(_decisions, own)),
+            ]
+    return charts
+
+
+def _rocs(splits: dict[str, SplitResult], axes: Axes) -> None:
+    _roc_curves({name: split.curves[split.positive or ""] for name, split in splits.items()}, axes)
+    legend(axes, "lower right")
+
+
+def _reliabilities(splits: dict[str, SplitResult], axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
+    for index, (name, split) in enumerate(splits.items()):
+        bins = np.array([(one.count, one.predicted, one.observed.value) for one in split.reliability])
+        fifth = np.unique(np.ceil(5 * bins[:, 1]).clip(1), return_inverse=True)[1]
+        points = [np.bincount(fifth, bins[:, 0] * bins[:, k]) / np.bincount(fifth, bins[:, 0]) for k in (1, 2)]
+        axes.plot(*points, marker="o", ms=3, linewidth=1, label=short(name), **line_style(index))
+    axes.set(xlabel="Probability given", ylabel="How often it was so", xlim=UNIT, ylim=UNIT)
+    legend(axes, "best")
+
+
+def _decisions(splits: dict[str, SplitResult], axes: Axes) -> None:
+    for index, (name, split) in enumerate(splits.items()):
+        curve = split.decision_curves[split.positive or ""]
+        axes.plot(curve["threshold"], curve["net_benefit"], linewidth=1, label=short(name), **line_style(index))
+    axes.plot(curve["threshold"], curve["treat_all"], color=GREY, linewidth=0.7)
+    _frame_benefit(axes, max(curve["high"]))
+
+
 def _learning(curve: LearningCurve, best: list[int], measure: str, axes: Axes) -> None:
     for index, split in enumerate(("train", "val")):
         column, style = f"{split}_{measure}", line_style(index)
@@ -96,7 +137,7 @@ def _weakest(split: SplitResult, axes: Axes) -> None:
 
 def _side_by_side(axes: Axes, columns: dict[str, dict[str, Estimate]], metrics: tuple[str, ...]) -> None:
     for index, metric in enumerate(metrics):
-        value, low, high = _bounds([scores[metric] for scores in columns.values()])
+        value, low, high = bounds([scores[metric] for scores in columns.values()])
         places, colour = np.arange(len(columns)) + (index - 1.5) * 0.15, COLOURS[index]
         axes.vlines(places, low, high, colour, linewidth=1.2)
         axes.plot(places, value, "osD^"[index], ms=4, color=colour, label=METRIC_NAMES[metric])
@@ -133,14 +174,18 @@ def _name_columns(axes: Axes, names: list[str]) -> None:
     axes.set_xticks(range(len(names)), [short(name, 12) for name in names], size=8, **slanted)
 
 
-def _roc(split: SplitResult, axes: Axes) -> None:
+def _roc_curves(curves: dict[str, Curve], axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
-    for index, (name, curve) in enumerate(split.curves.items()):
+    for index, (name, curve) in enumerate(curves.items()):
         axes.plot([0, *curve["false_positive_rate"]], [0, *curve["recall"]], label=short(name), **line_style(index))
+    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=UNIT, ylim=UNIT)
+
+
+def _roc(split: SplitResult, axes: Axes) -> None:
+    _roc_curves(split.curves, axes)
     if split.positive:
         found, cleared = (split.metrics[name].value or 0 for name in ("sensitivity", "specificity"))
         axes.plot(1 - cleared, found, "o", color=COLOURS[1], label="At the threshold")
-    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=UNIT, ylim=UNIT)
     legend(axes, "lower right")
 
 
@@ -155,7 +200,7 @@ def _precision(split: SplitResult, axes: Axes) -> None:
 def _reliability(split: SplitResult, axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
     predicted = [one.predicted for one in split.reliability]
-    value, low, high = _bounds([one.observed for one in split.reliability])
+    value, low, high = bounds([one.observed for one in split.reliability])
     axes.fill_between(predicted, low, high, color=COLOURS[0], alpha=0.12, linewidth=0)
     axes.vlines(predicted, low, high, COLOURS[0], linewidth=0.6)
     if split.uncalibrated:
@@ -173,16 +218,16 @@ def _reliability(split: SplitResult, axes: Axes) -> None:
 
 
 def _decision(split: SplitResult, axes: Axes) -> None:
-    axes.axhline(0, color=GREY, linewidth=0.7)
     for index, (name, curve) in enumerate(split.decision_curves.items()):
         thresholds, style = curve["threshold"], line_style(index)
         axes.fill_between(thresholds, curve["low"], curve["high"], color=style["color"], alpha=0.15, linewidth=0)
         axes.plot(thresholds, curve["treat_all"], color=style["color"], linewidth=0.6)
         axes.plot(thresholds, curve["net_benefit"], label=short(name), **style)
-    top = max(max(curve["high"]) for curve in split.decision_curves.values()) + 0.01
+    _frame_benefit(axes, max(max(curve["high"]) for curve in split.decision_curves.values()))
+
+
+def _frame_benefit(axes: Axes, highest: float) -> None:
+    top = highest + 0.01
+    axes.axhline(0, color=GREY, linewidth=0.7)
     axes.set(xlabel="Risk at which one would treat", ylabel="Net benefit", xlim=(0, 1), ylim=(-0.2 * top, 1.1 * top))
     legend(axes, "best")
-
-
-def _bounds(estimates: list[Estimate]) -> Any:
-    return np.array([(one.value, one.low, one.high) for one in estimates], float).T

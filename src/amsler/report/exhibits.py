@@ -11,7 +11,7 @@ from amsler.data.measurements import Measurements
 from amsler.data.sheets import as_text
 from amsler.findings import Finding
 from amsler.report.pictures import data_uri
-from amsler.results.explanations import HeatMap
+from amsler.results.explanations import Attribution, HeatMap
 
 ABOUT_SAMPLES = ("duplicate", "patient-overlap", "label-conflict", "unreadable", "left-out")
 MOST_GROUPS = 8
@@ -30,6 +30,8 @@ class Exhibits:
     samples: dict[str, Exhibit] = field(default_factory=dict)  # by id
     gallery: dict[str, list[str]] = field(default_factory=dict)  # some scans of each class and external set
     heat_maps: dict[str, list[HeatMap]] = field(default_factory=dict)  # by model
+    attributions: dict[str, dict[str, Attribution]] = field(default_factory=dict)  # by model and split
+    profiles: pd.DataFrame | None = None  # z-scores of leading features, indexed by class
 
     def of(self, group: list[str]) -> list[Exhibit]:
         """Ending with the group's last, so that both sides of an overlap are seen."""

@@ -17,7 +17,7 @@ from amsler.stats.intervals import Estimate
 def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
     import jinja2
 
-    from amsler.report import canvas, charts
+    from amsler.report import canvas, charts, explanations
 
     stems: set[str] = set()
 
@@ -53,5 +53,10 @@ def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
     helpers: dict[str, Any] = {"figure_source": figure_source, "heat_source": heat_source, "saved": saved}
     environment.globals |= helpers | {"answer": answer, "tables": tables, "charts": charts, "results": results}
-    environment.globals |= {"exhibits": exhibits, "ABOUT_SAMPLES": ABOUT_SAMPLES, "MOST_GROUPS": MOST_GROUPS}
+    environment.globals |= {
+        "explanations": explanations,
+        "exhibits": exhibits,
+        "ABOUT_SAMPLES": ABOUT_SAMPLES,
+        "MOST_GROUPS": MOST_GROUPS,
+    }
     path.write_text(environment.get_template("report.html").render(), encoding="utf-8")

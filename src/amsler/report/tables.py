@@ -8,10 +8,12 @@ import pandas as pd
 from amsler.findings import Finding
 from amsler.report.answer import METRIC_NAMES, shown_splits, split_title
 from amsler.report.exhibits import Exhibits
+from amsler.results.explanations import Attribution
 from amsler.results.schema import Group, ModelResult, Results, SplitResult
 from amsler.stats.intervals import Estimate
 from amsler.stats.scores import Metrics
 
+MOST_FREQUENCIES = 25
 Cell = str | int | float | Estimate | None
 
 
@@ -57,6 +59,51 @@ def models(results: Results) -> Table:
         answers = {title: "unknown" if met is None else "yes" if met else "no" for title, met in checks.items()}
         rows.append({"Model": name, "Verdict": model.verdict, **answers, **scores})
     return Table("models", "Learning dynamics and scores", rows)
+
+
+def performance(results: Results) -> Table:
+    metrics = ("accuracy", "auc", "sensitivity", "specificity", "precision")
+    rows: list[dict[str, Cell]] = [
+        {"Split": split_title(split), "Model": name, **_named(model.splits[split].metrics, metrics)}
+        for split in shown_splits(results.models[results.selected or ""].splits)
+        for name, model in results.models.items()
+        if split in model.splits and results.positive and len(results.models) > 1
+    ]
+    return Table("performance", "Each model at its threshold", rows)
+
+
+def cohort(results: Results) -> list[Table]:
+    note = (
+        "Mean ± SD, or counts, of the described columns and the leading features. Numbers get a t test or ANOVA if "
+        "Kolmogorov and Smirnov's test finds them normal, else Kruskal and Wallis's. Clustered tests allow for several "
+        "rows a patient. No p is corrected for the number of tests, or for the features having been picked."
+    )
+    centres: dict[str, list[dict[str, Cell]]] = {}
+    for one in results.cohort:
+        cells = {f"{label} ": text for label, text in one.cells.items()}  # a class may be named as a column here is
+        row: dict[str, Cell] = {"Column": one.name, **cells, "Missing": one.missing, "Test": one.test, "p": one.p}
+        centres.setdefault(one.centre, []).append(row)
+    return [Table("cohort", name, rows, note * (name == list(centres)[-1])) for name, rows in centres.items()]
+
+
+def importance(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Split": split_title(split), "Feature": name, "Mean size of SHAP value": size}
+        for split, sizes in model.importance.items()
+        for name, size in sizes.items()
+    ]
+    return Table("shap-ranking", "SHAP ranking", rows)
+
+
+def shap_values(one: Attribution) -> Table:
+    values = one.values.add_prefix("SHAP ").assign(id=one.rows["id"], target=one.target)
+    return Table("shap-values", "SHAP values", values[["id", "target", *values.columns[:-2]]].to_dict("records"))
+
+
+def frequencies(model: ModelResult) -> Table:
+    shares = list(model.fitted[-1].frequencies.items())[:MOST_FREQUENCIES] if model.fitted else []
+    note = "In the best hundredth of the stored model's subsets. With few rows, chance alone favours some features."
+    return Table("subsets", "Features in the best subsets", [{"Feature": n, "Share": s} for n, s in shares], note)
 
 
 def census(results: Results) -> Table:

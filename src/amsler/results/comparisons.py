@@ -10,10 +10,15 @@ from amsler.stats import comparison
 from amsler.stats.comparison import Difference
 
 
-def compare_models(predictions: Predictions) -> list[Comparison]:
-    """Every pair on every split but the training rows, with Holm's correction within a split and metric."""
+def compare_models(predictions: Predictions, members: dict[str, str]) -> list[Comparison]:
+    """Every pair on every split but the training rows, with Holm's correction within a split and metric.
+
+    A member is set only against its own ensemble.
+    """
     families: dict[tuple[str, str], dict[tuple[str, str], Difference]] = {}
     for (first, its), (second, others) in combinations(predictions.parts.items(), 2):
+        if members.get(first, second) != second or members.get(second, first) != first:
+            continue
         for split in (name for name in its if name in others and name != "train"):
             for metric, difference in _differences(its[split], others[split]).items():
                 families.setdefault((split, metric), {})[first, second] = difference

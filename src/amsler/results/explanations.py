@@ -1,6 +1,8 @@
-"""Explanations that only the report shows. They hold patients' scans, so results.json does not."""
+"""Explanations that only the report shows. They hold patients' scans and values, so results.json does not."""
 
 from dataclasses import dataclass
+
+import pandas as pd
 
 from amsler.arrays import Array, Floats
 
@@ -14,3 +16,13 @@ class HeatMap:
     kind: str
     greys: Array
     heat: Floats  # from 0 to 1, shaped as `greys`
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """SHAP values of some rows, for the probability of one class."""
+
+    target: str
+    values: pd.DataFrame  # a column a feature, the most important first
+    cells: pd.DataFrame  # the features' own values
+    rows: pd.DataFrame  # id and patient

@@ -89,6 +89,7 @@ class Fitted(BaseModel):
     threshold: float | None
     best_epoch: int | None = None  # whose weights were kept
     screen: list[Contender] = []
+    frequencies: dict[str, float] = {}  # how often each feature is in the best subsets
 
 
 class ModelResult(BaseModel):
@@ -102,6 +103,9 @@ class ModelResult(BaseModel):
     steps: list[Step]
     learning_curve: LearningCurve | None
     fitted: list[Fitted] = []
+    member_of: str | None = None  # the ensemble that it is part of
+    importance: dict[str, dict[str, Estimate]] = {}  # by split and feature: the mean size of its SHAP values
+    rank_agreement: dict[str, Estimate] = {}  # of a later split's importance with the test rows'
 
 
 class Comparison(BaseModel):
@@ -112,6 +116,17 @@ class Comparison(BaseModel):
     difference: Estimate
     p: float
     p_holm: float
+
+
+class Characteristic(BaseModel):
+    """One column of a table, in one centre."""
+
+    centre: str
+    name: str
+    cells: dict[str, str]  # by class
+    missing: int = 0
+    test: str = ""
+    p: float | None = None
 
 
 class SampleSize(BaseModel):
@@ -148,5 +163,6 @@ class Results(BaseModel):
     findings: list[Finding]
     models: dict[str, ModelResult] = Field(default_factory=dict)
     comparisons: list[Comparison] = []
+    cohort: list[Characteristic] = []
     census: dict[str, dict[str, int]] = {}  # from `check`: each part's patients, and samples of each class
     run: Provenance

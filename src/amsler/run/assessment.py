@@ -29,7 +29,9 @@ def assess(
     samples: int,
     run: Provenance,
     study: Study,
+    members: dict[str, str] | None = None,
 ) -> Results:
+    """`members` maps a model to the ensemble that it is part of."""
     table = predictions.table
     tested = {
         split: part.rows for parts in predictions.parts.values() for split, part in parts.items() if part.held_out
@@ -40,8 +42,10 @@ def assess(
         name: audit_model(name, predictions, history, findings, scorer, run.documented)
         for name in track(predictions.parts, "Scoring", len(predictions.parts))
     }
-    comparisons = compare_models(predictions)
-    selected, selection = select(models, comparisons)
+    for name, ensemble in (members or {}).items():
+        models[name].member_of = ensemble
+    comparisons = compare_models(predictions, members or {})
+    selected, selection = select({name: one for name, one in models.items() if not one.member_of}, comparisons)
     return Results(
         synthetic=is_synthetic(table["patient"].unique()),
         classes=predictions.classes,

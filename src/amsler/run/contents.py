@@ -10,7 +10,7 @@ import pandas as pd
 from amsler.copies.pictures import copied_pictures
 from amsler.copies.rows import row_keys, telling
 from amsler.data.cohort import Cohort
-from amsler.data.measurements import Measurements
+from amsler.data.measurements import Columns, Measurements
 from amsler.data.scans import PREPARATION, Frame, Scans
 from amsler.data.sheets import write_csv
 from amsler.data.sources import read_source
@@ -22,8 +22,9 @@ from amsler.run import folder
 from amsler.study import Study
 
 
-def write_contents(cohort: Cohort, where: Path) -> None:
-    inputs = cohort.inputs
+def write_contents(cohort: Cohort, columns: Columns | None, where: Path) -> None:
+    """Of a table, by the `columns` that later data must have."""
+    inputs = cohort.inputs.only(columns) if columns and isinstance(cohort.inputs, Measurements) else cohort.inputs
     content = np.where(telling(inputs), row_keys(inputs), "") if isinstance(inputs, Measurements) else inputs.keys
     table = cohort.samples[["id", "patient"]].assign(content=content)
     write_csv(table[cohort.samples["split"] != "external"], where / folder.CONTENTS)

@@ -2,18 +2,55 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
+from amsler.data.measurements import Measurements
 from amsler.data.scans import Scans
+from amsler.explain import cohort, importance
 from amsler.explain.heat_maps import heat_maps
+from amsler.models.classifier import Classifier
 from amsler.report.exhibits import Exhibits
+from amsler.results.explanations import Attribution
+from amsler.results.schema import Results
 from amsler.run.fitting import Trained, Trainer
 
+FEATURES_DESCRIBED = 20
 
-def explain(trainer: Trainer, trained: dict[str, Trained], exhibits: Exhibits) -> Exhibits:
-    inputs, maps = trainer.cohort.inputs, {}
-    if not isinstance(inputs, Scans):
-        return exhibits
-    for name, one in trained.items():
-        number, classifier = next(iter(one.classifiers.items()))
-        rows = one.predictions[(one.predictions["split"] == "test") & (one.predictions["fold"] == str(number or ""))]
-        maps[name] = heat_maps(classifier, rows, inputs, trainer.machine)
-    return replace(exhibits, heat_maps=maps)
+
+def explain(trainer: Trainer, trained: dict[str, Trained], results: Results, exhibits: Exhibits) -> Exhibits:
+    """Adds the figures to `results`, and returns `exhibits` with what is drawn."""
+    inputs, seed = trainer.cohort.inputs, trainer.study.seed
+    whole = {name: one for name, one in trained.items() if not results.models[name].member_of}
+    if isinstance(inputs, Scans):
+        first = {name: _by_fold(one, _held_out(one)["test"])[0] for name, one in whole.items()}
+        return replace(exhibits, heat_maps={n: heat_maps(*one, inputs, trainer.machine) for n, one in first.items()})
+
+    attributions = {name: _attributions(trainer, one, inputs) for name, one in whole.items()}
+    for name, splits in attributions.items():
+        model = results.models[name]
+        model.importance = {split: importance.importance(one, seed) for split, one in splits.items()}
+        later = {split: one for split, one in splits.items() if split != "test"}
+        model.rank_agreement = {split: importance.agreement(splits["test"], one, seed) for split, one in later.items()}
+    leading = list(results.models[results.selected or ""].importance["test"])[:FEATURES_DESCRIBED]
+    results.cohort = cohort.characteristics(trainer.cohort, leading)
+    return replace(exhibits, attributions=attributions, profiles=cohort.profiles(trainer.cohort, leading, seed))
+
+
+def _attributions(trainer: Trainer, trained: Trained, inputs: Measurements) -> dict[str, Attribution]:
+    columns, target, attributions = trained.classifiers[None].model.columns, trainer.positive, {}
+    assert columns is not None
+    for split, rows in _held_out(trained).items():
+        some = importance.rows_to_explain(rows, len(columns.names), trainer.study.seed)
+        attributions[split] = importance.attribute(_by_fold(trained, some), inputs, target, trainer.study.jobs)
+        target = attributions[split].target
+    return attributions
+
+
+def _held_out(trained: Trained) -> dict[str, pd.DataFrame]:
+    """The test rows, and all external sets together."""
+    rows = trained.predictions
+    return {split: some for split in ("test", "external") if len(some := rows[rows["split"] == split])}
+
+
+def _by_fold(trained: Trained, rows: pd.DataFrame) -> list[tuple[Classifier, pd.DataFrame]]:
+    return [(trained.classifiers[int(fold) if fold else None], some) for fold, some in rows.groupby("fold")]

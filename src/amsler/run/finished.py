@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from amsler.arrays import Floats
+from amsler.data.measurements import Measurements
 from amsler.data.sources import Expected, Inputs, read_source
 from amsler.data.tables import check_exists, read_table
 from amsler.errors import InputError
+from amsler.explain.reasons import leading_reasons
 from amsler.findings import Verdict
 from amsler.models.classifier import SETTINGS_FILE, Classifier
 from amsler.models.protocol import Machine
@@ -37,9 +39,11 @@ class Predictor:
     def expected(self) -> Expected:
         return Expected(self.classifier.classes, self.classifier.model.columns)
 
-    def predict(self, data: Data | str, **settings: Any) -> pd.DataFrame:
-        """A row for each new scan or table row: `id`, `predicted`, and `p_CLASS` for each class."""
+    def predict(self, data: Data | str, *, reasons: int = 0, **settings: Any) -> pd.DataFrame:
+        """A row for each new scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `reasons` reasons."""
         study, classifier = Study.of(data=data, **settings), self.classifier
+        if reasons and classifier.model.columns is None:
+            raise InputError("--reasons is for models of tables, but this one works on scans.")
         source = read_source(study.data, study, self.expected, labelled=False)
         source.require_columns()
         for finding in source.findings:
@@ -48,7 +52,10 @@ class Predictor:
             say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
         probabilities, called = classifier.decide(self.raw(source.inputs, study))
         table = pd.DataFrame({"id": source.samples["id"], "predicted": [classifier.classes[k] for k in called]})
-        return table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
+        table = table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
+        if reasons and isinstance(source.inputs, Measurements):
+            table = table.join(leading_reasons(classifier, source.inputs, called, reasons, study.jobs))
+        return table
 
     def raw(self, inputs: Inputs, study: Study) -> Floats:
         return self.classifier.model.predict(inputs, Machine(study.jobs, study.device))

@@ -9,11 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from amsler.arrays import Floats, Ints
 from amsler.data.cohort import Cohort
+from amsler.data.measurements import Measurements
 from amsler.data.splits import Fold, Splits, Splitter
 from amsler.models.classifier import Classifier
 from amsler.models.protocol import Fit, Machine, Task
 from amsler.models.registry import Entry
 from amsler.models.scans.network import NetworkModel
+from amsler.models.tables.tabular import TableModel
 from amsler.names import is_synthetic
 from amsler.progress import say, track
 from amsler.results.history import COLUMNS
@@ -72,10 +74,9 @@ class Trainer:
 
     def task(self, fold: Fold) -> Task:
         seen = np.union1d(fold.train, fold.val)
-        groups = np.unique(self.splitter.groups[seen], return_inverse=True)[1]
         return Task(
             inputs=self.cohort.inputs[seen],
-            splitter=replace(self.splitter, labels=self.splitter.labels[seen], groups=groups),
+            splitter=self.splitter.among(seen),
             train=seen.searchsorted(fold.train),
             checks=[(seen.searchsorted(rows), seen.searchsorted(val)) for rows, val in fold.checks],
             positive=None if self.positive is None else self.cohort.classes.index(self.positive),
@@ -106,7 +107,10 @@ class Trainer:
         fitted = Fitted(
             fold=number, choice=fit.choice, calibration=asdict(calibration), threshold=threshold, **fit.details
         )
-        classifier = Classifier(fit.model, classes, self.positive, calibration, threshold, synthetic)
+        model, inputs = fit.model, self.cohort.inputs
+        if isinstance(model, TableModel) and isinstance(inputs, Measurements):
+            model = model.with_background(inputs[self.splits.numbered()[number].train], self.study.seed)
+        classifier = Classifier(model, classes, self.positive, calibration, threshold, synthetic)
         return Outcome(classifier, raw, fit.history, fitted)
 
     def _gather(self, name: str, outcomes: dict[int | None, Outcome]) -> Trained:

@@ -12,6 +12,7 @@ from amsler.data.measurements import Measurements
 from amsler.data.splits import Splits, Splitter
 from amsler.errors import InputError
 from amsler.findings import Finding, count, singly
+from amsler.recipes import RECIPES
 from amsler.study import Study
 
 ENOUGH_TO_GO_ON = 100  # patients, when the overlap has taken most of the training rows
@@ -37,7 +38,10 @@ def plan(cohort: Cohort, study: Study, set_aside: bool = False) -> tuple[Cohort,
     labels = pd.Index(cohort.classes).get_indexer(cohort.samples["label"])
     splitter = Splitter(labels, groups, cohort.classes, study.seed)
     is_table = isinstance(cohort.inputs, Measurements)
-    return cohort, splitter, splitter.split(cohort.samples["split"].to_numpy(), study.folds, is_table, set_aside)
+    given = cohort.samples["split"].to_numpy()
+    if study.recipe and study.folds == 1 and (share := RECIPES[study.recipe].test_share):
+        given = splitter.with_test(given, share)
+    return cohort, splitter, splitter.split(given, study.folds, is_table, set_aside)
 
 
 def _dealt_with(finding: Finding) -> Finding:

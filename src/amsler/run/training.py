@@ -71,19 +71,21 @@ def _train(study: Study) -> Run:
     work = provenance.fingerprint(alike, [cohort.samples], cohort.inputs)
     with folder.writing(out, work) as staging:
         trainer = Trainer(cohort, splitter, splits, positive, study, folder.workbench(out, work))
-        trained = {name: one for entry in entries for name, one in trainer.train(entry).items()}
+        teams = {entry.name: trainer.train(entry) for entry in entries}
+        trained = {name: one for team in teams.values() for name, one in team.items()}
+        members = {name: leader for leader, team in teams.items() for name in team if name != leader}
         table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
         predictions = Predictions(table, classes, positive, study.merges)
         history = pd.concat([one.history for one in trained.values()], ignore_index=True)
-        results = assess(predictions, history, findings, cohort.read, run, study)
+        results = assess(predictions, history, findings, cohort.read, run, study, members)
         for name, one in trained.items():
             results.models[name].fitted = one.fitted
             one.classifiers[None].save(folder.model_folder(staging / folder.MODELS, name))
         run.versions |= {} if is_table else provenance.versions("torch", "timm", "pillow")
         write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
-        write_contents(cohort, staging)
+        write_contents(cohort, trained[results.selected or ""].classifiers[None].model.columns, staging)
         (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
-        exhibits = explain(trainer, trained, gather_exhibits(whole, results.findings))
+        exhibits = explain(trainer, trained, results, gather_exhibits(whole, results.findings))
         publish(staging, results, exhibits, predictions, history)
     return Run(out)
 

@@ -96,6 +96,11 @@ def log_losses(truth: Ints, probabilities: Floats) -> Floats:
     return -_log(probabilities[np.arange(len(truth)), truth])
 
 
+def calibrated_losses(truth: Ints, probabilities: Floats) -> Floats:
+    """What choices go by, since the model will be calibrated."""
+    return log_losses(truth, fit_calibration(truth, probabilities)(probabilities))
+
+
 def slope_and_intercept(scored: Scored, k: int) -> tuple[Estimate, Estimate]:
     """Logistic regression of the outcome on the log odds. The intercept holds the slope at 1."""
     outcome, probability = scored.truth == k, scored.probabilities[:, k]

@@ -16,6 +16,7 @@ from amsler.models.nets.checkpoint import Checkpoint
 from amsler.models.nets.device import Device
 from amsler.models.protocol import Task
 from amsler.models.scans.regimens import Augmentation, Regimen
+from amsler.models.tables.heads import class_weights
 from amsler.progress import say, track
 
 FEWEST_CURVE_ROWS = 256  # of the training rows; as many are measured as there are validation rows
@@ -27,12 +28,6 @@ def focal_loss(logits: Tensor, labels: Tensor, weights: Tensor, gamma: float, sm
     """For each row. With `gamma` 0 and equal `weights` it is the cross-entropy."""
     loss = functional.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=smoothing)
     return weights[labels] * (-torch.expm1(-loss)) ** gamma * loss
-
-
-def class_weights(labels: Ints) -> Array:
-    """Inverse frequencies that sum to the number of classes."""
-    inverse = 1 / np.bincount(labels)
-    return (inverse / inverse.mean()).astype(np.float32)
 
 
 class Feed:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import numpy as np
 
 from amsler.arrays import Array, Floats, Ints
+from amsler.models.tables.heads import by_class
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class LightGBM:
         return lightgbm.Booster(model_str=self.content.tobytes().decode())
 
     def __call__(self, matrix: Floats) -> Floats:
-        return _by_class(self._booster.predict(matrix, num_threads=1))
+        return by_class(self._booster.predict(matrix, num_threads=1))
 
 
 def fit_lightgbm(matrix: Floats, labels: Ints, seed: int, weights: Floats | None = None, **settings: Any) -> LightGBM:
@@ -34,6 +37,51 @@ def fit_lightgbm(matrix: Floats, labels: Ints, seed: int, weights: Floats | None
     return LightGBM(np.frombuffer(booster.model_to_string().encode(), np.uint8))
 
 
-def _by_class(answers: Any) -> Floats:
-    answers = np.asarray(answers, float)
-    return np.column_stack([1 - answers, answers]) if answers.ndim == 1 else answers
+@dataclass(frozen=True)
+class XGBoost:
+    kind: ClassVar[str] = "xgboost"
+    content: Array
+
+    @cached_property
+    def _booster(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.content))
+
+    def __call__(self, matrix: Floats) -> Floats:
+        return by_class(self._booster.inplace_predict(matrix))
+
+
+def fit_xgboost(matrix: Floats, labels: Ints, seed: int, weights: Floats, trees: int, **settings: Any) -> XGBoost:
+    import xgboost
+
+    settings |= {"objective": "binary:logistic", "seed": seed, "nthread": 1}
+    booster = xgboost.train(settings, xgboost.DMatrix(matrix, labels, weight=weights, nthread=1), trees)
+    return XGBoost(np.frombuffer(booster.save_raw("ubj"), np.uint8))
+
+
+@dataclass(frozen=True)
+class CatBoost:
+    kind: ClassVar[str] = "catboost"
+    content: Array
+
+    @cached_property
+    def _booster(self) -> Any:
+        import catboost
+
+        return catboost.CatBoost().load_model(blob=self.content.tobytes())
+
+    def __call__(self, matrix: Floats) -> Floats:
+        return self._booster.predict(np.asfortranarray(matrix), "Probability", thread_count=1)
+
+
+def fit_catboost(matrix: Floats, labels: Ints, seed: int, weights: Floats, **settings: Any) -> CatBoost:
+    import catboost
+
+    settings |= {"random_seed": seed, "thread_count": 1, "allow_writing_files": False, "logging_level": "Silent"}
+    booster = catboost.CatBoostClassifier(**settings).fit(matrix, labels, sample_weight=weights)
+    for key in list(metadata := booster.get_metadata()):  # dates and random ids, by which equal models would differ
+        del metadata[key]
+    with TemporaryDirectory() as folder:
+        booster.save_model(path := Path(folder, "model.cbm"))
+        return CatBoost(np.fromfile(path, np.uint8))

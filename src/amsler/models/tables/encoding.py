@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from amsler.arrays import Floats
+from amsler.arrays import Floats, Ints
 from amsler.data.measurements import Measurements
 
 MOST_LEVELS = 50
 WIDEST_SCORE = 6  # standard deviations, so that one mistyped value cannot outvote every other column
 CELLS_AT_ONCE = 2_000_000
+_NO_LEVEL = " "  # no cell is this, so a column without any value still has its place in the matrix
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,20 @@ class Encoder:
         deviation = np.sqrt(sum(np.nansum((block - mean) ** 2, 0) for block in blocks) / known)
         scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-9 * abs(mean))
         commonest = [Counter(filter(None, column)).most_common(MOST_LEVELS) for column in table.categories.T]
-        return cls(mean, scale, [sorted(level for level, _ in column) for column in commonest])
+        return cls(mean, scale, [sorted(level for level, _ in column) or [_NO_LEVEL] for column in commonest])
+
+    @property
+    def owners(self) -> Ints:
+        """For each column of the matrix, the feature that it comes from."""
+        return np.repeat(np.arange(len(self.mean) + len(self.levels)), self._widths)
+
+    @property
+    def _widths(self) -> list[int]:
+        return [1] * len(self.mean) + list(map(len, self.levels))
 
     def __call__(self, table: Measurements) -> Floats:
         numeric = len(self.mean)
-        matrix = np.zeros((len(table), max(numeric + sum(map(len, self.levels)), 1)), np.float32)
+        matrix = np.zeros((len(table), sum(self._widths)), np.float32)
         for block, target in zip(_blocks(table.numbers), _blocks(matrix[:, :numeric]), strict=True):
             target[:] = np.nan_to_num(((block - self.mean) * self.scale).clip(-WIDEST_SCORE, WIDEST_SCORE))
         columns = zip(table.categories.T, self.levels, strict=True)

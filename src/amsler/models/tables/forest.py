@@ -67,4 +67,10 @@ def fit_forest(matrix: Floats, labels: Ints, task: Task) -> Forest:
     return Forest.of(forest.fit(matrix, labels).estimators_)
 
 
+def fit_weighted_forest(matrix: Floats, labels: Ints, seed: int, weights: Floats, **settings: Any) -> Forest:
+    from sklearn.ensemble import RandomForestClassifier
+
+    return Forest.of(RandomForestClassifier(random_state=seed, **settings).fit(matrix, labels, weights).estimators_)
+
+
 FORESTS = [Learner("random forest", fit_forest)]

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
+
 from amsler.arrays import Floats, Ints
 from amsler.models.protocol import Task
 
@@ -35,3 +37,15 @@ def temperature(scores: Floats) -> float:
 def from_votes(votes: Floats) -> Floats:
     """A finite vote cannot show that a class is impossible."""
     return (votes + 0.5) / (votes + 0.5).sum(1, keepdims=True)
+
+
+def by_class(answers: Floats) -> Floats:
+    """Of two classes, libraries give the second's probability alone."""
+    answers = answers.astype(float)
+    return np.column_stack([1 - answers, answers]) if answers.ndim == 1 else answers
+
+
+def class_weights(labels: Ints) -> Floats:
+    """Inverse frequencies that sum to the number of classes."""
+    inverse = 1 / np.bincount(labels)
+    return (inverse / inverse.mean()).astype(np.float32)

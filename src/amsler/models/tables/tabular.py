@@ -1,7 +1,8 @@
 """A model of measurements: an encoder and the heads that validated best."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,16 +11,20 @@ import pandas as pd
 from amsler.arrays import Array, Floats, Ints
 from amsler.data.measurements import Columns, Measurements
 from amsler.models.protocol import Fit, Machine, Settings, Task, Weights, nest, unnest
-from amsler.models.tables.boosters import LightGBM
+from amsler.models.tables.background import background_of
+from amsler.models.tables.boosters import CatBoost, LightGBM, XGBoost
 from amsler.models.tables.encoding import Encoder
 from amsler.models.tables.forest import Forest
 from amsler.models.tables.gaussian import Gaussians
 from amsler.models.tables.heads import Head, Learner
+from amsler.models.tables.kernel import Kernel
 from amsler.models.tables.linear import Linear
 from amsler.models.tables.neighbours import Neighbours
-from amsler.stats.calibration import fit_calibration, log_losses
+from amsler.stats.calibration import calibrated_losses, log_losses
 
-HEADS: dict[str, Callable[..., Head]] = {one.kind: one for one in (Linear, Forest, Gaussians, Neighbours, LightGBM)}
+HEADS: dict[str, Callable[..., Head]] = {
+    one.kind: one for one in (Linear, Forest, Gaussians, Neighbours, Kernel, LightGBM, XGBoost, CatBoost)
+}
 CURVE_SHARES = (0.15, 0.3, 0.6, 1.0)
 
 
@@ -29,18 +34,29 @@ class TableModel:
     columns: Columns
     encoder: Encoder
     heads: list[Head]
+    stack: Linear | None = None  # over the heads' probabilities of the second class; without one they are averaged
+    background: Floats | None = None  # for explanations
 
     def predict(self, inputs: Measurements, machine: Machine) -> Floats:
-        return np.mean(self.predict_each(inputs), axis=0)
+        return self.apply(self.encoder(inputs.only(self.columns)))
+
+    def apply(self, matrix: Floats) -> Floats:
+        answers = np.array([head(matrix) for head in self.heads])
+        return self.stack(answers[..., 1].T) if self.stack else answers.mean(0)
 
     def predict_each(self, inputs: Measurements) -> list[Floats]:
         matrix = self.encoder(inputs)
         return [head(matrix) for head in self.heads]
 
+    def with_background(self, fitted: Measurements, seed: int) -> Self:
+        return replace(self, background=background_of(self.encoder(fitted.only(self.columns)), seed))
+
     def state(self) -> tuple[Settings, Weights]:
         weights = {"mean": self.encoder.mean, "scale": self.encoder.scale}
         for index, head in enumerate(self.heads):
             weights |= nest(f"head{index}", {field.name: getattr(head, field.name) for field in fields(head)})
+        weights |= nest("stack", vars(self.stack) if self.stack else {})
+        weights |= {} if self.background is None else {"background": self.background}
         kinds = [head.kind for head in self.heads]
         return {"columns": asdict(self.columns), "levels": self.encoder.levels, "heads": kinds}, weights
 
@@ -48,7 +64,14 @@ class TableModel:
     def restore(cls, settings: Settings, weights: Weights) -> Self:
         heads = [HEADS[kind](**unnest(f"head{index}", weights)) for index, kind in enumerate(settings["heads"])]
         encoder = Encoder(weights["mean"], weights["scale"], settings["levels"])
-        return cls(Columns(**settings["columns"]), encoder, heads)
+        stack = unnest("stack", weights)
+        return cls(
+            Columns(**settings["columns"]),
+            encoder,
+            heads,
+            Linear(**stack) if stack else None,
+            weights.get("background"),
+        )
 
 
 def fit_table(task: Task, families: Sequence[Sequence[Learner]]) -> Fit:
@@ -63,9 +86,8 @@ def fit_table(task: Task, families: Sequence[Sequence[Learner]]) -> Fit:
     def blend(team: list[Learner]) -> Floats:
         return np.mean([validation[learner] for learner in team], axis=0)
 
-    def losses(team: list[Learner]) -> Array:  # by patient, and calibrated, as the model will be
-        probabilities = blend(team)
-        return np.bincount(patient, log_losses(truth, fit_calibration(truth, probabilities)(probabilities)))
+    def losses(team: list[Learner]) -> Array:  # by patient
+        return np.bincount(patient, calibrated_losses(truth, blend(team)))
 
     team = [min(family, key=lambda learner: losses([learner]).sum()) for family in families]
     leader = min(team, key=lambda learner: losses([learner]).sum())
@@ -77,7 +99,10 @@ def fit_table(task: Task, families: Sequence[Sequence[Learner]]) -> Fit:
     first = TableModel(first.columns, first.encoder, [first.heads[learners.index(one)] for one in team])
     model = first if len(first_rows) == len(task.train) else _fit(task, task.train, team)
     choice = "the mean of " * (len(team) > 1) + " and ".join(learner.name for learner in team)
-    return Fit(model, blend(team), _learning_curve(task, team, first), choice)
+    curves = learning_curves(
+        task, *task.checks[0], lambda rows: {"": first if len(rows) == len(first_rows) else _fit(task, rows, team)}
+    )
+    return Fit(model, blend(team), curves[""], choice)
 
 
 def _fit(task: Task, rows: Ints, learners: Sequence[Learner]) -> TableModel:
@@ -87,20 +112,20 @@ def _fit(task: Task, rows: Ints, learners: Sequence[Learner]) -> TableModel:
     return TableModel(columns, encoder, [learner.fit(inputs, task.labels[rows], task) for learner in learners])
 
 
-def _learning_curve(task: Task, team: list[Learner], whole: TableModel) -> pd.DataFrame:
-    """Refit the first check on growing shares of each class's patients."""
-    rows, val = task.checks[0]
+def learning_curves(
+    task: Task, rows: Ints, val: Ints, fit: Callable[[Ints], dict[str, TableModel]]
+) -> dict[str, pd.DataFrame]:
+    """For each model that `fit` gives, refitted on growing shares of each class's patients."""
     luck = np.random.default_rng(task.seed).random(task.groups.max() + 1)[task.groups[rows]]
     by_class = pd.Series(luck).groupby(task.labels[rows])
     place = ((by_class.rank(method="dense") - 1) / by_class.transform("nunique")).to_numpy()
-    points = []
-    for share in CURVE_SHARES:
-        fitted = rows[place < share]
-        model = whole if len(fitted) == len(rows) else _fit(task, fitted, team)
-        point: dict[str, object] = {"step": len(fitted), "unit": "rows"}
-        for name, part in (("train", fitted), ("val", val)):
-            probabilities = model.predict(task.inputs[part], task.machine)
-            point[f"{name}_accuracy"] = (probabilities.argmax(1) == task.labels[part]).mean()
-            point[f"{name}_loss"] = log_losses(task.labels[part], probabilities).mean()
-        points.append(point)
-    return pd.DataFrame(points).drop_duplicates("step")
+    points = defaultdict(list)
+    for fitted in (rows[place < share] for share in CURVE_SHARES):
+        for name, model in fit(fitted).items():
+            point: dict[str, object] = {"step": len(fitted), "unit": "rows"}
+            for split, part in (("train", fitted), ("val", val)):
+                probabilities = model.predict(task.inputs[part], task.machine)
+                point[f"{split}_accuracy"] = (probabilities.argmax(1) == task.labels[part]).mean()
+                point[f"{split}_loss"] = log_losses(task.labels[part], probabilities).mean()
+            points[name].append(point)
+    return {name: pd.DataFrame(own).drop_duplicates("step") for name, own in points.items()}
