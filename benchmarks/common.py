@@ -12,7 +12,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from amsler.data.cohort import read_cohort
 from amsler.demo.scans import CLASSES, DEVICES, draw_scan
+from amsler.models.protocol import Task
+from amsler.names import positive_class
+from amsler.run.fitting import Trainer
+from amsler.run.planning import plan
+from amsler.study import Study
 
 SCANS_A_PATIENT = 20
 
@@ -21,6 +27,18 @@ def real_data() -> Path:
     if "AMSLER_DATA" not in os.environ:
         sys.exit("Set AMSLER_DATA to the folder of real data (see docs/performance.md).")
     return Path(os.environ["AMSLER_DATA"]).resolve()
+
+
+def trainer(data: object, scratch: Path, **settings: object) -> Trainer:
+    """For one split, unless `folds` says otherwise."""
+    study = Study.of(data=data, **{"folds": 1, "cache": scratch / "cache"} | settings)
+    cohort = read_cohort(study)
+    return Trainer(*plan(cohort, study), positive_class(cohort.classes), study, scratch / "bench")
+
+
+def first_task(data: object, scratch: Path, **settings: object) -> Task:
+    fitting = trainer(data, scratch, **settings)
+    return fitting.task(fitting.splits.folds[0])
 
 
 def timed(*arguments: object, python: str = sys.executable) -> tuple[float, float]:

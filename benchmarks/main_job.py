@@ -22,7 +22,7 @@ def measure(title: str, scratch: Path, *arguments: object) -> Path:
         seconds, megabytes = amsler(*arguments, "--out", out)
     scores = []
     if arguments[0] == "train":
-        for split, scored in json.loads((out / "results.json").read_text())["models"]["auto"]["splits"].items():
+        for split, scored in json.loads((out / "results.json").read_text())["models"].popitem()[1]["splits"].items():
             for name in ("accuracy", "auc") if split in ("test", "external") else ():
                 scores.append(
                     "{} {} {value:.3f} ({low:.3f} to {high:.3f})".format(split, name, **scored["metrics"][name])
@@ -34,11 +34,8 @@ def measure(title: str, scratch: Path, *arguments: object) -> Path:
 def real(scratch: Path) -> None:
     kermany, octid, tables = (real_data() / name for name in ("scans/kermany", "scans/octid", "tables"))
     measure("demo", scratch, "demo")
+    measure("train --model frozen, Kermany", scratch, "train", kermany, "--model", "frozen")
     run = measure("train, Kermany", scratch, "train", kermany)
-    merges = ("--merge", "AMD=CNV+DRUSEN", "--merge", "DR=DME")
-    measure(
-        "train, Kermany in folds, OCTID external", scratch, "train", kermany, "--folds", 5, "--external", octid, *merges
-    )
     measure("predict, OCTID", scratch, "predict", run, octid)
     measure("check, OCTID", scratch, "check", octid)
     run = measure("train, GlaucomaM", scratch, "train", tables / "GlaucomaM.csv")
@@ -57,7 +54,7 @@ def synthetic(scratch: Path, folder: Path) -> None:
         measure(f"train, {rows:,} rows of {columns:,} columns", scratch, "train", scratch / "table.csv")
     for scans in (1_000, 10_000):
         write_synthetic_scans(folder / str(scans), scans)
-        measure(f"train, {scans:,} scans", scratch, "train", folder / str(scans))
+        measure(f"train --model frozen, {scans:,} scans", scratch, "train", folder / str(scans), "--model", "frozen")
 
 
 if __name__ == "__main__":

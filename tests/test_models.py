@@ -30,7 +30,7 @@ CASES = [
     for index, entry in enumerate(ENTRIES)
     for k in ([2] if entry.name == "optidon" else [2 + index % 2] if entry.kind == "scans" else (2, 3))
 ]
-EPOCHS = {"vgg16-mlp": 10}
+EPOCHS = {"vgg16-mlp": 10, "auto": 5}
 
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: f"{case[0].kind}-{case[0].name}-{case[1]}")

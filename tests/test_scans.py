@@ -11,7 +11,7 @@ from PIL import Image
 
 from amsler import InputError
 from amsler.data import scans
-from amsler.data.preparation import standardise
+from amsler.data.greys import standardise
 
 PICTURE = made.scan()
 GREY = np.asarray(PICTURE)

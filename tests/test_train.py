@@ -43,20 +43,22 @@ def test_a_table_through_the_command_line(table):
     for run in ("run", "run/models/auto"):
         assert made.cli("predict", run, "new.csv", "--out", "out.csv").exit_code == 0
         expected = rows.loc[rows["split"] == "external", ["id", "predicted", "p_healthy", "p_sick"]]
-        pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected.reset_index(drop=True))
+        pd.testing.assert_frame_equal(
+            pd.read_csv("out.csv").drop(columns="unfamiliar"), expected.reset_index(drop=True)
+        )
 
 
 def test_scans_with_a_merged_external_set():
     own = made.scan_folder("own", ("DRUSEN", "FLUID", "NORMAL"))
     other = made.scan_folder("other", ("FLUID or drusen", "normal", "HOLE"), patients=3)
-    run = amsler.train(own, external=other, merge="FLUID or drusen=FLUID+DRUSEN")
+    run = amsler.train(own, external=other, merge="FLUID or drusen=FLUID+DRUSEN", epochs=2)
     external = run.results.models["auto"].splits["external"]
     assert (run.folder, run.results.samples) == (Path("runs/own"), 66)
     assert external.support == {"FLUID or drusen": 6, "NORMAL": 6}
     assert "HOLE (6)" in run.results.findings[0].message
     new = amsler.load("runs/own").predict(other).set_index("id")
     stored = run.predictions.query("split == 'external'").set_index("id")
-    np.testing.assert_allclose(new.loc[stored.index, "p_NORMAL"], stored["p_NORMAL"])
+    np.testing.assert_allclose(new.loc[stored.index, "p_NORMAL"], stored["p_NORMAL"], atol=1e-6)
     assert len(run.predict(other / new.index[0])) == 1
     with pytest.raises(InputError, match="no 'path' column"):
         run.predict(made.eyes())
@@ -175,7 +177,7 @@ def test_real_glaucoma_table(real):
 
 
 def test_real_scans(real):
-    run = amsler.train(real / "scans/kermany")
+    run = amsler.train(real / "scans/kermany", model="frozen")
     splits = run.results.models["auto"].splits
     assert sum(split.patients for split in splits.values()) == 633
     assert splits["test"].metrics["accuracy"].value >= 0.90

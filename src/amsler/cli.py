@@ -107,6 +107,7 @@ def train(
     recipe: Annotated[str | None, _text("NAME", f"A paper's models and protocol: {', '.join(RECIPES)}.")] = None,
     model: Annotated[list[str] | None, _text("NAME", "Default: auto. A wrong name lists the others. Repeats.")] = None,
     epochs: Annotated[int | None, _text("N", "For networks. Default: each one's own.")] = None,
+    budget: Annotated[float | None, _text("MINUTES", "The most that auto may train for, on scans.")] = None,
     blocks: Annotated[int | None, _text("N", "How many of DenseNet's last blocks are trained. Default: 1.")] = None,
     weights: Annotated[Path | None, _text("FILE", "Your own safetensors file for --model timm:NAME.")] = None,
     subsets: Annotated[int | None, _text("N", "optidon: subsets of features to try. Default: 10000.")] = None,
@@ -174,6 +175,8 @@ def predict(
         table = predict_to_file(run, data, out, reasons=reasons, sheet=sheet, device=device, jobs=jobs, cache=cache)
     calls = ", ".join(f"{name} {number:,}" for name, number in table["predicted"].value_counts().items())
     typer.echo(f"Wrote {count(len(table), 'prediction')} to {out}: {calls}.")
+    if unfamiliar := int(table["unfamiliar"].sum()):
+        typer.echo(f"Unlike the data that the model was developed on, and so not to be relied on: {unfamiliar:,}.")
 
 
 def _report(verb: str, options: dict[str, Any]) -> None:

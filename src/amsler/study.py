@@ -31,6 +31,7 @@ class ModelOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
     epochs: int | None = Field(default=None, ge=1, le=1000)
+    budget: float | None = Field(default=None, gt=0, le=100_000)
     blocks: int = Field(default=1, ge=1, le=4)
     weights: Path | None = None
     subsets: int = Field(default=10_000, ge=1, le=1_000_000)

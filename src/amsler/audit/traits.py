@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array
-from amsler.data.preparation import WHITE
+from amsler.data.greys import WHITE
 from amsler.data.scans import Scans
 
 BATCH = 256

@@ -1,35 +1,49 @@
-"""Evens out what differs between devices and has nothing to do with the eye."""
+"""What a model sees of a scan."""
 
 import numpy as np
+from PIL import Image
 
 from amsler.arrays import Array, Floats
-from amsler.data.scans import Scans
+from amsler.data import greys, retina
+from amsler.data.scans import Frame, Scans, reread
+from amsler.progress import in_parallel
 
 # Stored models name these, so a change to the steps needs a new name.
 PLAIN = "plain-1"
 EVENED = "clear-border-stretch-1"
-PREPARATIONS = (PLAIN, EVENED)
-WHITE = 245
-BLACK_AND_WHITE_PERCENTILES = (25, 99.9)
+RETINA = "flat-retina-1"
+PREPARATIONS = (PLAIN, EVENED, RETINA)
 
 
 def prepare(scans: Scans, name: str) -> Array:
     """(scans, rows, columns) of greys from 0 to 255."""
+    if name == RETINA:
+        return np.stack([_retina(scans, frame)["pixels"] for frame in scans.frames])
     pixels = scans.pixels()
-    return pixels if name == PLAIN else np.stack([255 * standardise(one) for one in pixels])
+    return pixels if name == PLAIN else np.stack([255 * greys.standardise(one) for one in pixels])
 
 
-def standardise(pixels: Array) -> Floats:
-    """Blacken the white wedges that alignment leaves at the border, and stretch the greys to 0-1."""
-    from scipy import ndimage
+def prepare_ahead(scans: Scans, name: str, jobs: int) -> None:
+    """Fill the cache on all cores."""
+    if name == RETINA:
+        files = {frame.path: frame for frame in scans.frames if not scans.cache.get(RETINA, frame.key)}
+        for _ in in_parallel(lambda frame: _retina(scans, frame), list(files.values()), "Finding the retina", jobs):
+            pass
 
-    regions, _ = ndimage.label(pixels >= WHITE)
-    at_edge = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
-    border = np.zeros(pixels.shape, bool)
-    if at_edge.any():
-        border = ndimage.binary_dilation(np.isin(regions, at_edge[at_edge > 0]), iterations=2)
-    if border.mean() > 0.5:  # no wedge: a picture on a white ground
-        border[:] = False
-    black, white = np.percentile(pixels[~border], BLACK_AND_WHITE_PERCENTILES)
-    stretched = np.clip((pixels - black) / max(white - black, 1), 0, 1)
-    return np.where(border, 0, stretched).astype(np.float32)
+
+def onto_original(scans: Scans, name: str, maps: Floats, size: tuple[int, int]) -> Floats:
+    """The map of one prepared scan, laid over the scan itself at this width and height."""
+    if name == RETINA:
+        entry = _retina(scans, scans.frames[0])
+        maps = retina.Window(entry["tops"], entry["height"].item()).paste(maps)
+    return np.asarray(Image.fromarray(maps).resize(size, Image.Resampling.BILINEAR))
+
+
+def _retina(scans: Scans, frame: Frame) -> dict[str, Array]:
+    """From the file, since the cached 224 rows hold too little of the retina. A volume is done all at once."""
+    if entry := scans.cache.get(RETINA, frame.key):
+        return entry
+    for key, image in reread(frame):
+        pixels, window = retina.flatten(image)
+        scans.cache.put(RETINA, key, {"pixels": pixels, "tops": window.tops, "height": np.array([window.height])})
+    return scans.cache.require(RETINA, frame.key)

@@ -41,9 +41,12 @@ def listed_files(table: Table, roles: Roles, folder: Path) -> list[str]:
 
 
 def read_listed(
-    name: str, samples: pd.DataFrame, folder: Path, paths: list[str], study: Study
+    name: str, samples: pd.DataFrame, folder: Path, paths: list[str], study: Study, keep_blank: bool
 ) -> tuple[pd.DataFrame, Scans, int, list[Finding]]:
-    """The readable scans' samples and pixels, how many were met, and a finding on the others."""
+    """The readable scans' samples and pixels, how many were met, and a finding on the others.
+
+    A blank picture can teach nothing, but `predict` keeps it, to flag it.
+    """
     cache = Cache(study.cache)
     outcomes = read_files([folder / path for path in paths], cache, study.jobs)
     rows, ids, frames, failed = [], [], [], {}
@@ -53,7 +56,7 @@ def read_listed(
             continue
         for number, frame in enumerate(outcome, 1):
             scan = f"{path}{FRAME}{number}" if len(outcome) > 1 else path
-            if frame.key:
+            if keep_blank or not frame.blank:
                 rows.append(row)
                 ids.append(scan)
                 frames.append(frame)

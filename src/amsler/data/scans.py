@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import uuid
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +22,7 @@ from amsler.errors import InputError
 from amsler.progress import in_parallel
 
 SIDE = 224
-PREPARATION = f"grey-{SIDE}-bilinear-1"  # change the last number with any change to decoding
+PREPARATION = f"grey-{SIDE}-bilinear-2"  # change the last number with any change to decoding
 SUFFIXES = pictures.SUFFIXES | dicom.SUFFIXES | vendor.SUFFIXES
 BLANK = "every pixel has the same value"
 
@@ -28,12 +31,14 @@ BLANK = "every pixel has the same value"
 class Frame:
     """What is known of one B-scan besides its pixels."""
 
-    key: str  # in the cache: a hash of the file, and the frame's number if it is not the first. '' if blank.
+    key: str  # in the cache: a hash of the file, and the frame's number if it is not the first
     size: Sequence[int] = (0, 0)  # width and height
     kind: str = ""
     metadata: str = ""
     patient: str = ""
     eye: str = ""
+    blank: bool = False
+    path: Path = Path()
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,21 @@ class Scans:
         """(scans, SIDE, SIDE) of uint8, in memory: ask for a batch, not a cohort."""
         return np.stack([self.cache.require(PREPARATION, frame.key)["pixels"] for frame in self.frames])
 
+    def originals(self) -> Iterator[Image.Image]:
+        """At full size. Frames of one file that follow each other are decoded together."""
+        for _, frames in groupby(self.frames, lambda frame: frame.path):
+            own = list(frames)
+            images = dict(reread(own[0]))
+            yield from (images[frame.key] for frame in own)
+
+    def of_pictures(self, images: Iterable[Image.Image], folder: Path, jobs: int) -> Self:
+        """Other pictures as scans in the same cache. They are saved in `folder`, which must outlast their use."""
+        paths = []
+        for image in images:
+            image.save(path := folder / f"{uuid.uuid4().hex}.bmp")
+            paths.append(path)
+        return replace(self, frames=np.array([frames[0] for frames in read_files(paths, self.cache, jobs)], object))
+
 
 def is_scan(path: Path) -> bool:
     """By its ending; or by its start, for XML exports and for DICOM files, which often have no ending."""
@@ -76,7 +96,7 @@ def read_files(paths: Sequence[Path], cache: Cache, jobs: int) -> list[list[Fram
 
     def outcome(path: Path) -> list[Frame] | str:
         try:
-            return _cached_frames(path, cache)
+            return [replace(frame, path=path) for frame in _cached_frames(path, cache)]
         except UnreadableError as error:
             return str(error)
 
@@ -93,7 +113,23 @@ def decode(path: Path, content: bytes) -> Recording:
     return pictures.read_picture(content)
 
 
-def _cached_frames(path: Path, cache: Cache) -> list[Frame]:
+def reread(frame: Frame) -> Iterator[tuple[str, Image.Image]]:
+    """Every frame of its file at full size, with its key."""
+    with suppress(UnreadableError):
+        content, key = _read(frame.path)
+        if frame.key.startswith(key):
+            with warnings.catch_warnings(action="ignore"):
+                frames = list(decode(frame.path, content).frames)
+            return ((_frame_key(key, number), image) for number, (image, _) in enumerate(frames))
+    raise InputError(f"{frame.path} was changed or moved during the run. Start the run again.")
+
+
+def _frame_key(key: str, number: int) -> str:
+    return f"{key}-{number}" if number else key
+
+
+def _read(path: Path) -> tuple[bytes, str]:
+    """The file's content and its key."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise UnreadableError(f"it is past the limit of {MAX_FILE_BYTES // 10**9} GB")
@@ -104,17 +140,20 @@ def _cached_frames(path: Path, cache: Cache) -> list[Frame]:
         raise UnreadableError(error.strerror) from None
     if not content:
         raise UnreadableError("the file is empty")
-    key = digest.hexdigest()[:32]
+    return content, digest.hexdigest()[:32]
+
+
+def _cached_frames(path: Path, cache: Cache) -> list[Frame]:
+    content, key = _read(path)
     if entry := cache.get(PREPARATION, key):
-        frames = [Frame(**frame) for frame in json.loads(entry["frames"].tobytes())]
-        if all(cache.get(PREPARATION, frame.key) for frame in frames[1:] if frame.key):
+        frames = [Frame(*frame) for frame in json.loads(entry["frames"].tobytes())]
+        if all(cache.get(PREPARATION, frame.key) for frame in frames[1:]):
             return frames
 
     frames, pixels = _shrunk_frames(path, content, key)
     for frame, small in zip(frames[1:], pixels[1:], strict=True):
-        if frame.key:
-            cache.put(PREPARATION, frame.key, {"pixels": small})
-    index = np.frombuffer(json.dumps([asdict(frame) for frame in frames]).encode(), np.uint8)
+        cache.put(PREPARATION, frame.key, {"pixels": small})
+    index = np.frombuffer(json.dumps([astuple(frame)[:-1] for frame in frames]).encode(), np.uint8)
     cache.put(PREPARATION, key, {"pixels": pixels[0], "frames": index})
     return frames
 
@@ -125,8 +164,8 @@ def _shrunk_frames(path: Path, content: bytes, key: str) -> tuple[list[Frame], l
         recording = decode(path, content)
         for number, (image, eye) in enumerate(recording.frames):
             pixels.append(small := np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR)))
-            name = "" if small.min() == small.max() else f"{key}-{number}" if number else key
-            frames.append(Frame(name, image.size, recording.kind, recording.metadata, recording.patient, eye))
+            facts = image.size, recording.kind, recording.metadata, recording.patient, eye
+            frames.append(Frame(_frame_key(key, number), *facts, blank=bool(small.min() == small.max())))
     except (UnreadableError, InputError, MemoryError):
         raise
     except Image.DecompressionBombError:

@@ -80,7 +80,7 @@ def read_source(data: Data, study: Study, expected: Expected | None = None, labe
     if not wants_table and (listed := listed_files(table, roles, folder)):
         if not roles.patient:
             samples["patient"] = [folders.patient_in_name(path) for path in listed]
-        return Source(*read_listed(table.name, samples, folder, listed, study), roles, notes)
+        return Source(*read_listed(table.name, samples, folder, listed, study, not labelled), roles, notes)
     if expected is None:
         columns, remarks = choose_columns(table, roles)
         notes += remarks
@@ -101,4 +101,4 @@ def _read_folder(data: Path, study: Study, expected: Expected | None, labelled: 
     folder, paths = (data, folders.list_scans(data)) if data.is_dir() else (data.parent, [data.name])
     samples = folders.describe_paths(data, paths, expected.classes if expected else ()) if labelled else pd.DataFrame()
     samples = samples.reindex(index=range(len(paths)), columns=FIELDS, fill_value="")
-    return Source(*read_listed(str(data), samples, folder, paths, study))
+    return Source(*read_listed(str(data), samples, folder, paths, study, not labelled))

@@ -1,21 +1,23 @@
-"""Heat maps of telling cases: for each class a confident right call, a confident wrong one, and an uncertain one."""
+"""Telling scans: what a model sees of them, and where it looked when it was right, wrong and uncertain."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from amsler.arrays import batches
+from amsler.arrays import Array, batches
+from amsler.data.preparation import PLAIN, onto_original
 from amsler.data.scans import Scans
 from amsler.models.classifier import Classifier
 from amsler.models.protocol import Machine
 from amsler.models.scans.frozen import FrozenModel
 from amsler.models.scans.network import NetworkModel
-from amsler.results.explanations import HeatMap
+from amsler.results.explanations import HeatMap, Prepared
 from amsler.results.predictions import CALIBRATED
 
 MOST_CLASSES = 12
 SCANS_AT_ONCE = 4
+WIDEST = 400
 
 
 def heat_maps(classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine: Machine) -> list[HeatMap]:
@@ -29,9 +31,28 @@ def heat_maps(classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine:
         heat = model.heat_maps(scans[part], pd.Index(classifier.classes).get_indexer(shown["predicted"]), machine)
         if heat is None:
             return []
-        for row, greys, one in zip(shown.itertuples(), scans[part].pixels(), heat, strict=True):
+        for row, one in zip(shown.itertuples(), heat, strict=True):
+            scan = scans[np.array([row.Index])]
+            greys = _shown(scan)
+            one = onto_original(scan, model.backbone.blueprint["preparation"], one, greys.shape[::-1])
             maps.append(HeatMap(row.id, row.label, row.predicted, row.confidence, kinds[row.Index], greys, one))
     return maps
+
+
+def before_and_after(classifier: Classifier, samples: pd.DataFrame, scans: Scans) -> list[Prepared]:
+    """A scan of each class from each source, if the model's preparation does more than resize."""
+    assert isinstance(classifier.model, FrozenModel | NetworkModel)
+    backbone, ids = classifier.model.backbone, samples.groupby(["set", "label"])["id"].head(1)[:MOST_CLASSES]
+    if backbone.blueprint["preparation"] == PLAIN:
+        return []
+    chosen = {name: scans[np.array([row])] for row, name in ids.items()}
+    return [Prepared(name, _shown(one), backbone.greys(one)[0].astype(np.uint8)) for name, one in chosen.items()]
+
+
+def _shown(scan: Scans) -> Array:
+    picture = next(scan.originals())
+    picture.thumbnail((WIDEST, WIDEST))
+    return np.asarray(picture)
 
 
 def _cases(rows: pd.DataFrame, classes: list[str]) -> Iterator[tuple[int, str]]:

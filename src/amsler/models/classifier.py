@@ -11,7 +11,8 @@ from safetensors import numpy as safetensors
 
 from amsler.arrays import Floats, Ints
 from amsler.errors import InputError
-from amsler.models.protocol import Model
+from amsler.models.familiarity import Familiarity
+from amsler.models.protocol import Model, nest, unnest
 from amsler.models.registry import FAMILIES
 from amsler.stats.calibration import Calibration
 from amsler.stats.ranking import call
@@ -29,6 +30,7 @@ class Classifier:
     calibration: Calibration
     threshold: float | None  # on the positive class's calibrated probability
     synthetic: bool
+    familiarity: Familiarity | None = None  # a fold's model needs none
 
     def decide(self, raw: Floats) -> tuple[Floats, Ints]:
         """Calibrated probabilities, and the class called."""
@@ -38,6 +40,7 @@ class Classifier:
 
     def save(self, folder: Path) -> None:
         settings, weights = self.model.state()
+        weights |= nest("familiarity", self.familiarity.state() if self.familiarity else {})
         content = safetensors.save({name: np.asarray(array, order="C") for name, array in weights.items()})
         stored = {
             "format": FORMAT,
@@ -63,10 +66,20 @@ class Classifier:
             content = (folder / WEIGHTS_FILE).read_bytes()
             if hashlib.sha256(content).hexdigest() != stored["weights_sha256"]:
                 raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
-            model = FAMILIES[stored["family"]].restore(stored["settings"], safetensors.load(content))
+            weights = safetensors.load(content)
+            model, familiar = (
+                FAMILIES[stored["family"]].restore(stored["settings"], weights),
+                unnest("familiarity", weights),
+            )
             calibration = Calibration(**stored["calibration"])
             return cls(
-                model, stored["classes"], stored["positive"], calibration, stored["threshold"], stored["synthetic"]
+                model,
+                stored["classes"],
+                stored["positive"],
+                calibration,
+                stored["threshold"],
+                stored["synthetic"],
+                Familiarity.restore(familiar) if familiar else None,
             )
         except InputError:
             raise

@@ -35,7 +35,8 @@ class Task:
     machine: Machine = field(default_factory=Machine)
     folder: Path = Path()  # for checkpoints
     title: str = "Fitting"
-    repeats: int = 1  # fits like this that are still to do, for the estimate of time
+    fits: int = 1  # like this one, in the run
+    repeats: int = 1  # of those, still to do
 
     @property
     def labels(self) -> Ints:

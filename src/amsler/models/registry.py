@@ -9,6 +9,7 @@ from amsler.errors import InputError, listing
 from amsler.models.optidon.ensemble import fit_optidon
 from amsler.models.protocol import Fit, Model, Settings, Task
 from amsler.models.scans import regimens
+from amsler.models.scans.auto import fit_auto
 from amsler.models.scans.frozen import FrozenModel, fit_frozen
 from amsler.models.scans.network import NetworkModel, fit_network
 from amsler.models.tables.forest import FORESTS
@@ -34,6 +35,7 @@ def _network(name: str, blueprint: Settings, regimen: regimens.Regimen) -> Entry
 
 
 _VGG16 = {"architecture": "vgg16-mlp", "name": "vgg16.tv_in1k", "preparation": PLAIN, "cached": True}
+_VGG16_FEATURES = {"architecture": "vgg16", "name": "vgg16.tv_in1k", "preparation": PLAIN}
 _QUICK = partial(
     fit_frozen,
     blueprint={"architecture": "pooled", "name": "convnext_pico.d1_in1k", "preparation": EVENED},
@@ -41,9 +43,9 @@ _QUICK = partial(
 )
 
 ENTRIES = [
-    Entry("auto", "scans", _QUICK),
+    Entry("auto", "scans", fit_auto, is_network=True),
     Entry("frozen", "scans", _QUICK),
-    Entry("screen", "scans", partial(fit_frozen, blueprint=_VGG16, fit_head=fit_screen)),
+    Entry("screen", "scans", partial(fit_frozen, blueprint=_VGG16_FEATURES, fit_head=fit_screen)),
     _network("cnn", {"architecture": "cnn"}, regimens.CNN),
     _network("cnn-aug", {"architecture": "cnn"}, regimens.AUGMENTED_CNN),
     _network("vgg16-mlp", _VGG16, regimens.MLP),

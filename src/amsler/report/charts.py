@@ -44,6 +44,7 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
     precision = "How often a call is right, as more of the class is found."
     reliability = "Points on the diagonal mean what they say. Numbers count samples; bands are 95% intervals."
     benefit = f"Net benefit{assumed}, with 95% bands. A model helps where it beats zero and treating all (thin)."
+    referral = "Accuracy on the cases that the model keeps, with a 95% band, as more go to a person."
     weakest = "The class that is missed most often: what it is mistaken for, and what is mistaken for it."
     charts = [
         (True, Chart("confusion", "Confusion matrix", confusion, partial(_confusion, split))),
@@ -51,6 +52,7 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
         (split.curves, Chart("precision-recall", "Precision and recall", precision, partial(_precision, split))),
         (True, Chart("reliability", "Calibration", reliability, partial(_reliability, split))),
         (split.curves, Chart("decision", "Decision curve", benefit, partial(_decision, split))),
+        (split.referral, Chart("referral", "Referring the least certain", referral, partial(_referral, split))),
         (not split.positive, Chart("classes", "By class", "Bars are 95% intervals.", partial(_classes, split))),
         (not split.positive, Chart("weakest", "The weakest class", weakest, partial(_weakest, split))),
     ]
@@ -118,6 +120,13 @@ def _ladder(splits: dict[str, SplitResult], axes: Axes) -> None:
 def _classes(split: SplitResult, axes: Axes) -> None:
     present = {name: scores for name, scores in split.per_class.items() if split.support[name]}
     _side_by_side(axes, present, ("precision", "recall", "specificity", "f1"))
+
+
+def _referral(split: SplitResult, axes: Axes) -> None:
+    curve = split.referral
+    axes.fill_between(curve["referred"], curve["low"], curve["high"], color=COLOURS[0], alpha=0.15, linewidth=0)
+    axes.plot(curve["referred"], curve["value"], marker="o", ms=3, **line_style(0))
+    axes.set(xlabel="Share referred to a person", ylabel="Accuracy on the rest", xlim=(-0.01, 0.51))
 
 
 def _weakest(split: SplitResult, axes: Axes) -> None:

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sheets import as_text
 from amsler.findings import Finding
 from amsler.report.pictures import data_uri
-from amsler.results.explanations import Attribution, HeatMap
+from amsler.results.explanations import Attribution, HeatMap, Prepared
 
 ABOUT_SAMPLES = ("duplicate", "patient-overlap", "label-conflict", "unreadable", "left-out")
 MOST_GROUPS = 8
@@ -30,6 +29,7 @@ class Exhibits:
     samples: dict[str, Exhibit] = field(default_factory=dict)  # by id
     gallery: dict[str, list[str]] = field(default_factory=dict)  # some scans of each class and external set
     heat_maps: dict[str, list[HeatMap]] = field(default_factory=dict)  # by model
+    prepared: dict[str, list[Prepared]] = field(default_factory=dict)
     attributions: dict[str, dict[str, Attribution]] = field(default_factory=dict)  # by model and split
     profiles: pd.DataFrame | None = None  # z-scores of leading features, indexed by class
 
@@ -59,4 +59,4 @@ def _exhibit(cohort: Cohort, row: int) -> Exhibit:
     if isinstance(inputs, Measurements):
         cells = {f"{name} ": column[0] for name, column in list(inputs.by_name().items())[:MOST_COLUMNS]}
         return Exhibit(facts | dict(zip(cells, as_text(pd.Series(cells, dtype=object).fillna("")), strict=True)))
-    return Exhibit(facts, data_uri(Image.fromarray(inputs.pixels()[0])))
+    return Exhibit(facts, data_uri(inputs.pixels()[0]))

@@ -8,7 +8,7 @@ from typing import Any
 from amsler.data.sheets import write_csv
 from amsler.report import answer, tables
 from amsler.report.exhibits import ABOUT_SAMPLES, MOST_GROUPS, Exhibits
-from amsler.report.pictures import save_heat_map
+from amsler.report.pictures import data_uri, save_heat_map
 from amsler.results.explanations import HeatMap
 from amsler.results.schema import Results
 from amsler.stats.intervals import Estimate
@@ -51,7 +51,12 @@ def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
-    helpers: dict[str, Any] = {"figure_source": figure_source, "heat_source": heat_source, "saved": saved}
+    helpers: dict[str, Any] = {
+        "figure_source": figure_source,
+        "heat_source": heat_source,
+        "saved": saved,
+        "data_uri": data_uri,
+    }
     environment.globals |= helpers | {"answer": answer, "tables": tables, "charts": charts, "results": results}
     environment.globals |= {
         "explanations": explanations,

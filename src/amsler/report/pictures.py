@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from amsler.arrays import Array
 from amsler.results.explanations import HeatMap
 
 HEAT_COLOUR = np.array([255, 120, 0])
 MOST_OPAQUE = 0.55
 
 
-def data_uri(picture: Image.Image) -> str:
+def data_uri(pixels: Array) -> str:
     file = io.BytesIO()
-    picture.save(file, "JPEG", quality=75)
+    Image.fromarray(pixels).save(file, "JPEG", quality=75)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
@@ -26,4 +27,4 @@ def save_heat_map(one: HeatMap, stem: Path, synthetic: bool) -> str:
     if synthetic:
         ImageDraw.Draw(picture).text((4, 2), "SYNTHETIC DATA")
     picture.save(stem.with_name(f"{stem.name}.png"), dpi=(300, 300), compress_level=1)
-    return data_uri(picture)
+    return data_uri(np.asarray(picture))

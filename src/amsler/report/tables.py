@@ -200,6 +200,15 @@ def choices(model: ModelResult) -> Table:
     return Table("choices", "What was chosen on the validation rows", rows)
 
 
+def robustness(model: ModelResult) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {"Disturbance": one.name, "How": one.how, "Accuracy": one.accuracy, "Change": one.change}
+        for one in model.robustness
+    ]
+    note = "Simulated. A fall warns of trouble on other devices, but holding up here is no test on another device."
+    return Table("robustness", "Accuracy on disturbed scans", rows, note)
+
+
 def screen(model: ModelResult) -> Table:
     rows: list[dict[str, Cell]] = [
         {"Model": one.name, "What it is": one.title, **_named(one.metrics, one.metrics), "Seconds": one.seconds}

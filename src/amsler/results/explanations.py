@@ -19,6 +19,15 @@ class HeatMap:
 
 
 @dataclass(frozen=True)
+class Prepared:
+    """A scan, and what a model sees of it."""
+
+    id: str
+    before: Array
+    after: Array
+
+
+@dataclass(frozen=True)
 class Attribution:
     """SHAP values of some rows, for the probability of one class."""
 

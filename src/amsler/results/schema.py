@@ -39,6 +39,7 @@ class SplitResult(Group):
     curves: dict[str, Curve] = {}
     decision_curves: dict[str, Curve] = {}
     reliability: list[Bin] = []
+    referral: Curve = {}
     uncalibrated: Uncalibrated | None = None
     folds: dict[str, Group] = {}
     across_folds: dict[str, AcrossFolds] = {}
@@ -92,6 +93,13 @@ class Fitted(BaseModel):
     frequencies: dict[str, float] = {}  # how often each feature is in the best subsets
 
 
+class Disturbed(BaseModel):
+    name: str
+    how: str
+    accuracy: Estimate
+    change: Estimate | None  # from the undisturbed scans
+
+
 class ModelResult(BaseModel):
     verdict: Verdict
     healthy_curves: bool | None
@@ -103,6 +111,7 @@ class ModelResult(BaseModel):
     steps: list[Step]
     learning_curve: LearningCurve | None
     fitted: list[Fitted] = []
+    robustness: list[Disturbed] = []
     member_of: str | None = None  # the ensemble that it is part of
     importance: dict[str, dict[str, Estimate]] = {}  # by split and feature: the mean size of its SHAP values
     rank_agreement: dict[str, Estimate] = {}  # of a later split's importance with the test rows'

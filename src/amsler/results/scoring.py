@@ -37,6 +37,7 @@ def score_part(part: Part, scorer: Scorer, in_detail: bool) -> SplitResult:
         curves={classes[k]: curve for k, curve in scores.curves.items()},
         decision_curves={classes[k]: curve for k, curve in scores.decisions.items()},
         reliability=scores.reliability,
+        referral=scores.referral,
     )
     if not in_detail:
         return result

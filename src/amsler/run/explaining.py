@@ -7,7 +7,8 @@ import pandas as pd
 from amsler.data.measurements import Measurements
 from amsler.data.scans import Scans
 from amsler.explain import cohort, importance
-from amsler.explain.heat_maps import heat_maps
+from amsler.explain.heat_maps import before_and_after, heat_maps
+from amsler.explain.robustness import robustness
 from amsler.models.classifier import Classifier
 from amsler.report.exhibits import Exhibits
 from amsler.results.explanations import Attribution
@@ -23,7 +24,13 @@ def explain(trainer: Trainer, trained: dict[str, Trained], results: Results, exh
     whole = {name: one for name, one in trained.items() if not results.models[name].member_of}
     if isinstance(inputs, Scans):
         first = {name: _by_fold(one, _held_out(one)["test"])[0] for name, one in whole.items()}
-        return replace(exhibits, heat_maps={n: heat_maps(*one, inputs, trainer.machine) for n, one in first.items()})
+        selected = results.selected or ""
+        results.models[selected].robustness = robustness(*first[selected], inputs, trainer.machine, seed)
+        return replace(
+            exhibits,
+            heat_maps={name: heat_maps(*one, inputs, trainer.machine) for name, one in first.items()},
+            prepared={name: before_and_after(one, trainer.cohort.samples, inputs) for name, (one, _) in first.items()},
+        )
 
     attributions = {name: _attributions(trainer, one, inputs) for name, one in whole.items()}
     for name, splits in attributions.items():

@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from amsler.arrays import Floats
+from amsler.arrays import Floats, Mask, batches
 from amsler.data.measurements import Measurements
 from amsler.data.sources import Expected, Inputs, read_source
 from amsler.data.tables import check_exists, read_table
@@ -17,12 +18,16 @@ from amsler.explain.reasons import leading_reasons
 from amsler.findings import Verdict
 from amsler.models.classifier import SETTINGS_FILE, Classifier
 from amsler.models.protocol import Machine
-from amsler.progress import say
+from amsler.models.views import examine
+from amsler.progress import say, track
 from amsler.report.answer import summary
 from amsler.results.predictions import CALIBRATED, RAW
 from amsler.results.schema import Results
+from amsler.results.volumes import eye_answers
 from amsler.run import folder
 from amsler.study import Data, Study
+
+ROWS_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,10 @@ class Predictor:
         return Expected(self.classifier.classes, self.classifier.model.columns)
 
     def predict(self, data: Data | str, *, reasons: int = 0, **settings: Any) -> pd.DataFrame:
-        """A row for each new scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `reasons` reasons."""
+        """A row for each new scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `unfamiliar`.
+
+        Slices of volumes also get their eye's answer, and table rows as many leading `reasons` as are asked for.
+        """
         study, classifier = Study.of(data=data, **settings), self.classifier
         if reasons and classifier.model.columns is None:
             raise InputError("--reasons is for models of tables, but this one works on scans.")
@@ -50,12 +58,25 @@ class Predictor:
             say(finding.message)
         if classifier.synthetic:
             say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
-        probabilities, called = classifier.decide(self.raw(source.inputs, study))
+        raw, unfamiliar = self._examine(source.inputs, study)
+        probabilities, called = classifier.decide(raw)
         table = pd.DataFrame({"id": source.samples["id"], "predicted": [classifier.classes[k] for k in called]})
         table = table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
-        if reasons and isinstance(source.inputs, Measurements):
-            table = table.join(leading_reasons(classifier, source.inputs, called, reasons, study.jobs))
-        return table
+        table["unfamiliar"] = unfamiliar
+        if not isinstance(source.inputs, Measurements):
+            calling = classifier.classes, classifier.positive, classifier.threshold
+            return table.join(eye_answers(source.samples, probabilities, *calling))
+        return table.join(leading_reasons(classifier, source.inputs, called, reasons, study.jobs)) if reasons else table
+
+    def _examine(self, inputs: Inputs, study: Study) -> tuple[Floats, Mask]:
+        familiarity, raws, flags = self.classifier.familiarity, [], []
+        assert familiarity is not None
+        parts = batches(np.arange(len(inputs)), ROWS_AT_ONCE)
+        for rows in track(parts, "Predicting", len(parts)):
+            raw, views = examine(self.classifier.model, inputs[rows], Machine(study.jobs, study.device))
+            raws.append(raw)
+            flags.append(familiarity.flags(views))
+        return np.concatenate(raws), np.concatenate(flags)
 
     def raw(self, inputs: Inputs, study: Study) -> Floats:
         return self.classifier.model.predict(inputs, Machine(study.jobs, study.device))

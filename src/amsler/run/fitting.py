@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from amsler.arrays import Floats, Ints
+from amsler.arrays import Floats
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.splits import Fold, Splits, Splitter
 from amsler.models.classifier import Classifier
-from amsler.models.protocol import Fit, Machine, Task
+from amsler.models.familiarity import Familiarity
+from amsler.models.protocol import Fit, Machine, Model, Task
 from amsler.models.registry import Entry
 from amsler.models.scans.network import NetworkModel
 from amsler.models.tables.tabular import TableModel
+from amsler.models.views import examine
 from amsler.names import is_synthetic
 from amsler.progress import say, track
 from amsler.results.history import COLUMNS
@@ -26,6 +28,8 @@ from amsler.run.workbench import Outcome, load_outcomes, save_outcomes
 from amsler.stats.calibration import fit_calibration
 from amsler.stats.ranking import choose_threshold
 from amsler.study import Study
+
+FAMILIAR_ROWS = 900
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,11 @@ class Trainer:
                 task = replace(self.task(folds[number]), folder=folder, title=title)
                 # Small products are slower on several threads, and their rounding would vary with --jobs.
                 with threadpool_limits(1, "blas"):
-                    fit = entry.fit(replace(task, repeats=len(folds) - len(done) - averaged))
+                    fit = entry.fit(
+                        replace(task, fits=len(folds) - averaged, repeats=len(folds) - averaged - len(done))
+                    )
                     fits = {entry.name: fit} | fit.members
-                    outcomes = {name: self._finish(one, number, folds[number].val) for name, one in fits.items()}
+                    outcomes = {name: self._finish(one, number, [folds[number]]) for name, one in fits.items()}
                 save_outcomes(outcomes, folder)
             done[number] = outcomes
         return {name: self._gather(name, {number: one[name] for number, one in done.items()}) for name in done[None]}
@@ -89,11 +95,11 @@ class Trainer:
         model = NetworkModel.mean_of([one for one in models if isinstance(one, NetworkModel)])
         validation = np.concatenate([one.raw["val"] for one in folds])
         fit = Fit(model, validation, pd.DataFrame(), f"the mean of the {len(folds)} folds' networks")
-        return self._finish(fit, None, np.concatenate([fold.val for fold in self.splits.folds]))
+        return self._finish(fit, None, self.splits.folds)
 
-    def _finish(self, fit: Fit, number: int | None, val: Ints) -> Outcome:
-        """Calibrate, and set the threshold, on the validation rows. Then answer for the other rows."""
-        classes, truth = list(self.cohort.classes), self.splitter.labels[val]
+    def _finish(self, fit: Fit, number: int | None, folds: list[Fold]) -> Outcome:
+        """Calibrate, and set the threshold, on the validation rows of the folds that it was fitted on. Then answer."""
+        classes, truth = list(self.cohort.classes), self.splitter.labels[np.concatenate([one.val for one in folds])]
         calibration = fit_calibration(truth, fit.validation)
         threshold = self.study.threshold if isinstance(self.study.threshold, float) else None
         if self.positive is not None and threshold is None:
@@ -109,9 +115,18 @@ class Trainer:
         )
         model, inputs = fit.model, self.cohort.inputs
         if isinstance(model, TableModel) and isinstance(inputs, Measurements):
-            model = model.with_background(inputs[self.splits.numbered()[number].train], self.study.seed)
+            model = model.with_background(inputs[folds[0].train], self.study.seed)
         classifier = Classifier(model, classes, self.positive, calibration, threshold, synthetic)
+        if number is None:
+            classifier = replace(classifier, familiarity=self._familiarity(model, folds[0]))
         return Outcome(classifier, raw, fit.history, fitted)
+
+    def _familiarity(self, model: Model, fold: Fold) -> Familiarity:
+        unseen = self.splitter.sample(fold.val, FAMILIAR_ROWS)
+        rows = np.concatenate([unseen, self.splitter.sample(np.setdiff1d(fold.train, fold.val), FAMILIAR_ROWS // 3)])
+        views = examine(model, self.cohort.inputs[rows], self.machine)[1]
+        familiarity = Familiarity.fit(views, self.splitter.among(rows), np.arange(len(unseen)))
+        return familiarity if model.columns else familiarity.with_upright(views[0])
 
     def _gather(self, name: str, outcomes: dict[int | None, Outcome]) -> Trained:
         tables, histories = [], []

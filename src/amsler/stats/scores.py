@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from amsler.arrays import Floats, Mask
-from amsler.stats import benefit, calibration, comparison, ranking
+from amsler.stats import benefit, calibration, comparison, ranking, referral
 from amsler.stats.agreement import ABSENT, ONE_CLASS, Agreement, confusion, mean_over_classes, ratio
 from amsler.stats.intervals import TAIL, Estimate, Z, around, logit, percentile, share
 from amsler.stats.resampling import Scored, Statistic, resample
@@ -31,6 +31,7 @@ class Scores:
     curves: dict[int, Curve] = field(default_factory=dict)
     decisions: dict[int, Curve] = field(default_factory=dict)
     reliability: list[Bin] = field(default_factory=list)
+    referral: Curve = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Scorer:
             statistics["brier"] = calibration.squared_errors(scored)
             for form in ["top", *targets]:
                 statistics[f"bins {form}"] = calibration.reliability(scored, *_forecast(scored, form))
+        if curves:
+            statistics["referral"] = referral.kept_accuracy(scored)
         if curves and rankable:
             prevalence = None if self.positive is None else self.prevalence
             statistics |= {f"benefit {k}": benefit.net_benefit(scored, k, prevalence) for k in targets}
@@ -69,6 +72,9 @@ class Scorer:
         scores = Scores(metrics, classes, draws["confusion"][..., 0].round().astype(int).tolist())
         if curves:
             metrics["auc_delong"] = _delong(scored)
+            accuracy = [percentile(one, scored.patients, [0]) for one in draws["referral"][0]]
+            scores.referral = {end: [getattr(one, end) for one in accuracy] for end in ("value", "low", "high")}
+            scores.referral["referred"] = draws["referral"][1, :, 0].tolist()
             form = "top" if self.positive is None else self.positive
             scores.reliability = _bins(scored, draws[f"bins {form}"], *_forecast(scored, form))
             for k in targets if rankable else []:

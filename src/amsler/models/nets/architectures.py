@@ -17,9 +17,9 @@ Start = bool | Path  # whether from pretrained weights, or the user's file of th
 
 
 class Network(nn.Module):
-    def __init__(self, frozen: nn.Module, trained: nn.Module | None, watched: Sequence[str]) -> None:
+    def __init__(self, frozen: nn.Module, trained: nn.Sequential, watched: Sequence[str]) -> None:
         super().__init__()
-        self.frozen, self.trained = frozen.requires_grad_(False), trained or nn.Identity()
+        self.frozen, self.trained = frozen.requires_grad_(False), trained
         self.watched = watched  # the layers that heat maps are made from
         self.eval()
 
@@ -98,7 +98,7 @@ def _cnn(blueprint: Settings, start: Start) -> Network:
     return Network(Normalise([0.5] * 3, [0.5] * 3), trained, ["trained.5"])
 
 
-def _vgg16_mlp(blueprint: Settings, start: Start) -> Network:
+def _vgg16(blueprint: Settings, start: Start) -> Network:
     name = blueprint["name"]
     with torch.device("meta"):  # nine tenths of its weights are in dense layers that are not wanted
         vgg = weights.create(name, False)
@@ -107,8 +107,13 @@ def _vgg16_mlp(blueprint: Settings, start: Start) -> Network:
         with safe_open(weights.download(name), "pt") as file:
             layers.load_state_dict({key: file.get_tensor(f"features.{key}") for key in layers.state_dict()})
     frozen = nn.Sequential(_as_pretrained(vgg), winograd.speed_up(layers), nn.Flatten())
+    return Network(frozen, nn.Sequential(), ["frozen.1"])
+
+
+def _vgg16_mlp(blueprint: Settings, start: Start) -> Network:
+    vgg = _vgg16(blueprint, start)
     dense = nn.Linear(512 * 7 * 7, 256), nn.ReLU(), nn.Dropout(0.3), nn.Linear(256, blueprint["classes"])
-    return Network(frozen, nn.Sequential(*dense), ["frozen.1"])
+    return Network(vgg.frozen, nn.Sequential(*dense), vgg.watched)
 
 
 def _densenet201(blueprint: Settings, start: Start) -> Network:
@@ -141,18 +146,29 @@ def _timm(blueprint: Settings, start: Start) -> Network:
     return Network(_as_pretrained(body), trained, [f"trained.0.{stage}" for stage in stages[-1:]])
 
 
+def _auto(blueprint: Settings, start: Start) -> Network:
+    body = weights.create(blueprint["name"], bool(start), in_chans=1, global_pool="")
+    expected, width = body.pretrained_cfg, 2 * body.num_features
+    head = MeanAndMax(), nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, blueprint["classes"])
+    nn.init.zeros_(head[-1].weight)
+    finer = f"trained.0.{body.feature_info[-2]['module']}"  # the last stage has only four rows
+    return Network(Normalise(expected["mean"][1:2], expected["std"][1:2]), nn.Sequential(body, *head), [finer])
+
+
 def _pooled(blueprint: Settings, start: Start) -> Network:
     body = weights.create(blueprint["name"], bool(start), features_only=True, out_indices=(-2, -1))
     watched = [f"frozen.1.{next(iter(body.return_layers))}"]  # the finer stage
-    return Network(nn.Sequential(_as_pretrained(body), body, MeanAndMax()), None, watched)
+    return Network(nn.Sequential(_as_pretrained(body), body, MeanAndMax()), nn.Sequential(), watched)
 
 
 _BUILDERS: dict[str, Callable[[Settings, Start], Network]] = {
     "cnn": _cnn,
+    "vgg16": _vgg16,
     "vgg16-mlp": _vgg16_mlp,
     "densenet201": _densenet201,
     "fusion": _fusion,
     "timm": _timm,
+    "auto": _auto,
     "pooled": _pooled,
 }
 

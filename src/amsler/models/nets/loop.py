@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 
@@ -104,6 +105,20 @@ def train(feed: Feed, task: Task, regimen: Regimen) -> tuple[list[dict[str, floa
     if state.best:
         module.load_state_dict(state.best)
     return state.history, best_epoch() if state.best else len(state.history)
+
+
+def scans_a_second(network: Network, device: Device, shape: tuple[int, ...]) -> float:
+    """How fast it trains here, once the first steps have warmed the device up."""
+    network, greys, seconds = device.hold(network), torch.zeros(shape, device=device.where), []
+    with device.repeatable(device.jobs):
+        for _ in range(6):
+            start = time.perf_counter()
+            with device.mixed_precision():
+                loss = network(greys).sum()
+            loss.backward()
+            next(network.trained.parameters()).sum().item()  # waits for a GPU
+            seconds.append(time.perf_counter() - start)
+    return shape[0] / float(np.median(seconds[2:]))
 
 
 @torch.no_grad()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Backbone:
-    blueprint: Settings  # architecture, preparation, classes, and whatever else the architecture takes
+    blueprint: Settings  # architecture, preparation, and whatever else the architecture takes
     weights: Weights
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class Backbone:
 
     @cached_property
     def _identity(self) -> str:
-        makeup = [scans.PREPARATION, *(self.blueprint.get(key) for key in ("architecture", "name", "preparation"))]
+        makeup = [scans.PREPARATION, self.blueprint["name"], self.blueprint["preparation"], sorted(self.weights)]
         digest = hashlib.sha256(repr(makeup).encode())
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())

@@ -46,17 +46,20 @@ class FrozenModel:
         features, parts = Features(self.backbone, inputs, machine), batches(np.arange(len(inputs)), ROWS_AT_ONCE)
         return np.concatenate([self.head.predict(features[rows], machine) for rows in parts])
 
+    def examine(self, inputs: Scans, machine: Machine) -> tuple[Floats, Floats]:
+        """Probabilities, and the features that they come from."""
+        features = self.backbone.features(inputs, machine)
+        return self.head.predict(Measurements.unnamed(features), machine), features
+
     def heat_maps(self, inputs: Scans, classes: Ints, machine: Machine) -> Floats | None:
         """Of a linear head. Trees and neighbours have no gradient."""
-        from amsler.models.nets.architectures import Network
         from amsler.models.nets.device import Device
         from amsler.models.nets.gradcam import grad_cam
 
         if not isinstance(head := self.head.heads[0], Linear):
             return None
         slopes = (head.coefficients.T - head.coefficients.mean(1))[classes] * self.head.encoder.scale
-        network = Network(self.backbone.network.frozen, None, self.backbone.network.watched)
-        return grad_cam(network, self.backbone.greys(inputs), slopes, Device.of(machine))
+        return grad_cam(self.backbone.network, self.backbone.greys(inputs), slopes, Device.of(machine))
 
     def state(self) -> tuple[Settings, Weights]:
         settings, weights = self.head.state()
@@ -70,7 +73,7 @@ class FrozenModel:
 
 
 def fit_frozen(task: Task, blueprint: Settings, fit_head: Callable[[Task], Fit]) -> Fit:
-    backbone = Backbone.pretrained(blueprint | {"classes": task.classes})
+    backbone = Backbone.pretrained(blueprint)
     fit = fit_head(replace(task, inputs=Features(backbone, task.inputs, task.machine)))
     assert isinstance(fit.model, TableModel)
     return replace(fit, model=FrozenModel(backbone, fit.model), choice=f"frozen {blueprint['name']} with {fit.choice}")

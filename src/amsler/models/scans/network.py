@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array, Floats, Ints
+from amsler.data.preparation import prepare_ahead
 from amsler.data.scans import Scans
 from amsler.models.protocol import Fit, Machine, Settings, Task, Weights, nest, unnest
 from amsler.models.scans.backbone import Backbone
@@ -45,17 +46,28 @@ class NetworkModel:
         return networks
 
     def predict(self, inputs: Scans, machine: Machine) -> Floats:
+        return self.examine(inputs, machine)[0]
+
+    def examine(self, inputs: Scans, machine: Machine) -> tuple[Floats, Floats]:
+        """Probabilities, and the features that the first network's come from."""
         from amsler.models.nets.device import Device
 
         device, feed = Device.of(machine), Inputs(self.backbone, inputs, machine)
         networks = [device.hold(network) for network in self.networks]
 
-        def answer(rows: Ints) -> Floats:
-            outputs = device.tensor(feed(rows))
-            outputs = outputs if feed.are_features else networks[0].frozen(outputs)
-            return np.mean([one.trained(outputs).cpu().double().softmax(1).numpy() for one in networks], axis=0)
+        def answer(rows: Ints) -> tuple[Floats, Floats]:
+            given, answers, hidden = device.tensor(feed(rows)), [], []
+            for view in (given, given.flip(2)) if self.backbone.blueprint.get("mirrored") else (given,):
+                outputs = view if feed.are_features else networks[0].frozen(view)
+                for one in networks:
+                    hidden.append(one.trained[:-1](outputs))
+                    answers.append(one.trained[-1](hidden[-1]).cpu().double().softmax(1).numpy())
+            return np.mean(answers, axis=0), hidden[0].cpu().numpy()
 
-        return np.concatenate(device.infer(answer, len(inputs), f"Classifying {len(inputs):,} scans"))
+        probabilities, features = zip(
+            *device.infer(answer, len(inputs), f"Classifying {len(inputs):,} scans"), strict=True
+        )
+        return np.concatenate(probabilities), np.concatenate(features)
 
     def heat_maps(self, inputs: Scans, classes: Ints, machine: Machine) -> Floats | None:
         from amsler.models.nets.device import Device
@@ -85,6 +97,7 @@ class Inputs:
     def __init__(self, backbone: Backbone, scans: Scans, machine: Machine) -> None:
         self.backbone, self.scans, self.machine = backbone, scans, machine
         self.are_features = bool(backbone.blueprint.get("cached"))
+        prepare_ahead(scans, backbone.blueprint["preparation"], machine.jobs)
         if self.are_features:
             backbone.cache_features(scans, machine)
 

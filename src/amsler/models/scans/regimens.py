@@ -14,6 +14,14 @@ class Augmentation:
     degrees: float = 0
     brightness: float = 0
     contrast: float = 0
+    across: tuple[float, float] = (1, 1)  # the range of magnifications
+    down: tuple[float, float] = (1, 1)
+    shift: float = 0  # this and the next two in half heights
+    shear: float = 0
+    bend: float = 0
+    gamma: float = 1
+    blur: float = 0  # the largest standard deviation, in pixels
+    speckle: float = 0
 
 
 @dataclass(frozen=True)
@@ -54,4 +62,17 @@ FOCAL = Regimen(
     weighted=True,
     augmentation=Augmentation(degrees=15, brightness=0.1, contrast=0.1),
 )
+OTHER_DEVICES = Augmentation(
+    brightness=0.2,
+    contrast=0.15,
+    across=(0.6, 1.35),
+    down=(0.75, 1.35),
+    shift=0.15,
+    shear=0.2,
+    bend=0.2,
+    gamma=1.6,
+    blur=1.2,
+    speckle=0.25,
+)
+AUTO = Regimen(12, 16, 2e-3, decay=0.05, schedule="cycle", weighted=True, smoothing=0.1, augmentation=OTHER_DEVICES)
 FINE_TUNING = replace(AUGMENTED_CNN, rate=2e-4, decay=0.01, schedule="cycle", weighted=True)

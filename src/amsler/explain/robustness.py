@@ -1,0 +1,44 @@
+"""How a model's accuracy moves when scans are disturbed."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from amsler.data.disturbances import DISTURBANCES
+from amsler.data.scans import Scans
+from amsler.models.classifier import Classifier
+from amsler.models.protocol import Machine
+from amsler.progress import track
+from amsler.results.schema import Disturbed
+from amsler.stats.comparison import accuracy_difference
+from amsler.stats.resampling import Scored
+from amsler.stats.scores import Scorer
+
+MOST_SCANS = 100
+
+
+def robustness(
+    classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine: Machine, seed: int
+) -> list[Disturbed]:
+    """`rows` are of scans that the classifier has not learned from, indexed as `scans`."""
+    rows = rows.sample(min(len(rows), MOST_SCANS), random_state=seed).sort_index()
+    scans, truth = scans[rows.index.to_numpy()], pd.Index(classifier.classes).get_indexer(rows["label"])
+
+    def score(some: Scans) -> Scored:
+        probabilities, called = classifier.decide(classifier.model.predict(some, machine))
+        return Scored(truth, called, probabilities, pd.factorize(rows["patient"])[0])
+
+    scored = {("none", f"{len(rows)} test scans as they are"): (clean := score(scans))}
+    for name, (how, disturb) in track(DISTURBANCES.items(), "Disturbing scans", len(DISTURBANCES)):
+        with TemporaryDirectory() as folder:
+            scored[name, how] = score(scans.of_pictures(map(disturb, scans.originals()), Path(folder), machine.jobs))
+    return [
+        Disturbed(
+            name=name,
+            how=how,
+            accuracy=Scorer(seed=seed).score(one, calibrated=False).metrics["accuracy"],
+            change=None if one is clean else accuracy_difference(one, clean).estimate,
+        )
+        for (name, how), one in scored.items()
+    ]

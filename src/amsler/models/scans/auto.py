@@ -1,0 +1,56 @@
+"""The default model of scans. It sizes its training to the data, the device and the user's budget."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from amsler.data.preparation import RETINA
+from amsler.data.retina import COLUMNS, ROWS
+from amsler.findings import count
+from amsler.models.protocol import Fit, Task
+from amsler.models.scans.network import fit_network
+from amsler.models.scans.regimens import AUTO
+from amsler.progress import say
+
+BLUEPRINT = {
+    "architecture": "auto",
+    "name": "resnet18.a1_in1k",
+    "preparation": RETINA,
+    "mirrored": True,
+}
+CPU_PASSES = 120_000  # scans trained on, over all epochs, at most
+GPU_PASSES = 1_000_000
+FEWEST_EPOCHS = 2
+FEWEST_SCANS = 100
+MEASURING = 1.25  # an epoch's time, with the measuring of its learning curve
+
+
+def fit_auto(task: Task) -> Fit:
+    from amsler.models.nets.device import Device
+
+    device, (rows, val) = Device.of(task.machine), task.checks[0]
+    passes = _affordable(task) if task.options.budget else CPU_PASSES if device.where.type == "cpu" else GPU_PASSES
+    epochs = task.options.epochs or int(np.clip(passes // len(rows), FEWEST_EPOCHS, AUTO.epochs))
+    used = rows if task.options.epochs else task.splitter.sample(rows, max(passes // epochs, FEWEST_SCANS))
+    scans = count(len(used), "scan") + f" of {len(rows):,}" * (len(used) < len(rows))
+    say(
+        f"{task.title}: training {BLUEPRINT['name']} on the flattened retinas of {scans}, for {epochs} epochs on {device.where}."
+    )
+    task = replace(task, checks=[(used, val)], options=task.options.model_copy(update={"epochs": epochs}))
+    fit = fit_network(task, BLUEPRINT, AUTO if len(used) < 20_000 else replace(AUTO, batch=4 * (AUTO.batch or 1)))
+    return replace(fit, choice=f"{fit.choice}, on the flattened retinas of {scans}")
+
+
+def _affordable(task: Task) -> int:
+    """The passes that this fit's share of the budget buys. They are kept, so that a resumed run plans the same."""
+    from amsler.models.nets import architectures, loop
+    from amsler.models.nets.device import Device
+
+    path = task.folder / "passes.json"
+    if not (path.exists() and path.stat().st_size):
+        network = architectures.build(BLUEPRINT | {"classes": task.classes}, False)
+        rate = loop.scans_a_second(network, Device.of(task.machine), (AUTO.batch or 1, ROWS, COLUMNS))
+        task.folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(int(60 * (task.options.budget or 0) / task.fits * rate / MEASURING)))
+    return json.loads(path.read_text())
