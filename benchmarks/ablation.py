@@ -31,7 +31,6 @@ VARIANTS = {  # changes to the blueprint, and to the regimen
     "whole scan at 224 × 224": ({"preparation": EVENED}, {}),
     "the papers' augmentation": ({}, {"augmentation": regimens.AUGMENTED_CNN.augmentation}),
     "ConvNeXt-Atto": ({"name": "convnext_atto.d2_in1k"}, {"rate": 5e-4}),
-    "ResNet-34": ({"name": "resnet34.a1_in1k"}, {}),
 }
 AS_OCTID = np.array([0, 1, 0, 2])  # CNV, DME, DRUSEN and NORMAL, as AMD, DR and NORMAL
 

@@ -46,9 +46,7 @@ def search(path: Path) -> float:
     calls = [(matrix, np.arange(table.shape[1]), labels, folds, some) for some in batches(subsets, SUBSETS_AT_ONCE)]
     scores = np.concatenate(in_processes(score_subsets, calls, "Searching", Study.of(data=path).jobs))
     ours, gap = time.perf_counter() - start, abs(scores[:PLAIN_SUBSETS] - plain).max()
-    print(
-        f"Search: plain {theirs:.0f} s, Amsler {ours:.1f} s, ratio {theirs / ours:.1f}; scores differ by {gap:.1g} at most"
-    )
+    print(f"Search: plain {theirs:.0f} s, Amsler {ours:.1f} s, ratio {theirs / ours:.1f}; largest difference {gap:.1g}")
     return theirs
 
 
@@ -77,7 +75,7 @@ def explain(run: Path, path: Path) -> None:
     show("Amsler", shapley_of := lambda row, **more: shapley(function, row, background, owners, **more))
     show("Amsler, 4 sweeps", shapley_of, sweeps=4)
     kernel = shap.KernelExplainer(function, background).shap_values
-    for samples in (64, 128, 256, 512, 2048):
+    for samples in (128, 192, 256, 384, 512, 2048):
         show(f"KernelExplainer, {samples} samples", kernel, nsamples=samples, l1_reg=False, silent=True)
 
 

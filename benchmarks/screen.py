@@ -42,10 +42,8 @@ def compare(scratch: Path, folds: int) -> None:
     theirs = json.loads((scratch / "screen.json").read_text())
     print("| model | Amsler's accuracy | PyCaret's | PyCaret's seconds |\n|---|---|---|---|")
     for row in ranking:
-        peer = theirs[row["name"]]
-        print(
-            f"| {row['name']} | {Estimate(**row['metrics']['accuracy'])} | {peer['accuracy']:.3f} | {peer['seconds']:.0f} |"
-        )
+        peer, ours = theirs[row["name"]], Estimate(**row["metrics"]["accuracy"])
+        print(f"| {row['name']} | {ours} | {peer['accuracy']:.3f} | {peer['seconds']:.0f} |")
     for title, (ours, names) in seconds.items():
         total = sum(theirs[name]["seconds"] for name in ("setup", *names))
         print(f"{title}: PyCaret {total:.0f} s, Amsler {ours:.1f} s, ratio {total / ours:.1f}")

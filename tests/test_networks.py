@@ -83,7 +83,7 @@ def test_winograd_equals_a_convolution(size):
     layer, pictures = nn.Conv2d(128, 6, 3, padding=1).requires_grad_(False), torch.randn(3, 128, *size)
     expected = layer(pictures)
     fast = winograd.speed_up(nn.Sequential(layer))
-    assert isinstance(fast[0], winograd.WinogradConv)
+    assert isinstance(fast[0][0], winograd.WinogradConv)
     torch.testing.assert_close(fast(pictures), expected, atol=5e-5, rtol=0)
 
 

@@ -34,12 +34,11 @@ def fit_auto(task: Task) -> Fit:
     epochs = task.options.epochs or int(np.clip(passes // len(rows), FEWEST_EPOCHS, AUTO.epochs))
     used = rows if task.options.epochs else task.splitter.sample(rows, max(passes // epochs, FEWEST_SCANS))
     scans = count(len(used), "scan") + f" of {len(rows):,}" * (len(used) < len(rows))
-    say(
-        f"{task.title}: training {BLUEPRINT['name']} on the flattened retinas of {scans}, for {epochs} epochs on {device.where}."
-    )
+    scans = f"the flattened retinas of {scans}"
+    say(f"{task.title}: training {BLUEPRINT['name']} on {scans}, for {epochs} epochs on {device.where}.")
     task = replace(task, checks=[(used, val)], options=task.options.model_copy(update={"epochs": epochs}))
     fit = fit_network(task, BLUEPRINT, AUTO if len(used) < 20_000 else replace(AUTO, batch=4 * (AUTO.batch or 1)))
-    return replace(fit, choice=f"{fit.choice}, on the flattened retinas of {scans}")
+    return replace(fit, choice=f"{fit.choice}, on {scans}")
 
 
 def _affordable(task: Task) -> int:
