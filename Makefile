@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv/installed
 	$(BIN)/amsler demo
 
 test: .venv/installed
 	$(BIN)/pytest
+
+gpu: .venv/installed
+	$(BIN)/pytest tests/test_networks.py tests/test_models.py
+	$(BIN)/python benchmarks/networks.py 1000 15
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -29,6 +29,10 @@ def real_data() -> Path:
     return Path(os.environ["AMSLER_DATA"]).resolve()
 
 
+def octid_as_external() -> tuple[object, ...]:
+    return "--external", real_data() / "scans/octid", "--merge", "AMD=CNV+DRUSEN", "--merge", "DR=DME"
+
+
 def trainer(data: object, scratch: Path, **settings: object) -> Trainer:
     """For one split, unless `folds` says otherwise."""
     study = Study.of(data=data, **{"folds": 1, "cache": scratch / "cache"} | settings)

@@ -62,7 +62,7 @@ def test_any_winner_can_be_stored(name, columns):
     table = made.eyes(40, ("a", "b", "c"))
     noise = {f"RNFL [µm], {n}": one for n, one in enumerate(np.random.default_rng(0).normal(size=(columns, 80)))}
     task = made.task(table.join(pd.DataFrame(noise, index=table.index)))
-    model = fit_table(task, [[contenders.CONTENDERS[name]]]).model
+    model = fit_table(task, [contenders.CONTENDERS[name]]).model
     restored = TableModel.restore(*model.state())
     np.testing.assert_array_equal(restored.predict(task.inputs, Machine()), model.predict(task.inputs, Machine()))
 

@@ -1,5 +1,8 @@
 """What a model sees of a scan."""
 
+import warnings
+from functools import partial
+
 import numpy as np
 from PIL import Image
 
@@ -27,8 +30,9 @@ def prepare_ahead(scans: Scans, name: str, jobs: int) -> None:
     """Fill the cache on all cores."""
     if name == RETINA:
         files = {frame.path: frame for frame in scans.frames if not scans.cache.get(RETINA, frame.key)}
-        for _ in in_parallel(lambda frame: _retina(scans, frame), list(files.values()), "Finding the retina", jobs):
-            pass
+        with warnings.catch_warnings(action="ignore"):  # threads cannot each do this safely
+            for _ in in_parallel(partial(_retina, scans), list(files.values()), "Finding the retina", jobs):
+                pass
 
 
 def onto_original(scans: Scans, name: str, maps: Floats, size: tuple[int, int]) -> Floats:

@@ -24,4 +24,4 @@ def run_demo(out: Path) -> Iterator[Run]:
     write_scans(own, patients=150, device=DEVICES[0], seed=1)
     write_scans(other, patients=60, device=DEVICES[1], seed=2)
     say(f"Generated synthetic scans: {own} and {other}")
-    yield train(own, out=out / "scans", external=other)
+    yield train(own, out=out / "scans", external=other, epochs=5)  # a quarter of the default, to be quick

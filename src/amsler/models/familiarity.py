@@ -34,7 +34,7 @@ class Cloud:
         kept = min(DIRECTIONS, len(rows) // 5 + 1, len(values))
         values, directions = values[::-1].clip(0), span.lift(vectors[:, ::-1][:, :kept])
         rest = values[kept:].sum() / max(min(rows.shape[1], len(rows)) - kept, 1)
-        floor = 0.01 * values.mean() + 1e-9
+        floor = 0.01 * values.mean() + 1e-5
         return cls(mean, directions.astype(np.float32), np.append(values[:kept], rest) + floor)
 
     def __call__(self, rows: Floats) -> Floats:

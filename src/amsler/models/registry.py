@@ -13,6 +13,7 @@ from amsler.models.scans.auto import fit_auto
 from amsler.models.scans.frozen import FrozenModel, fit_frozen
 from amsler.models.scans.network import NetworkModel, fit_network
 from amsler.models.tables.forest import FORESTS
+from amsler.models.tables.gentle import GENTLE_BOOSTERS
 from amsler.models.tables.linear import LOGISTIC_REGRESSIONS, logistic_regressions
 from amsler.models.tables.screen import fit_screen
 from amsler.models.tables.tabular import TableModel, fit_table
@@ -39,7 +40,7 @@ _VGG16_FEATURES = {"architecture": "vgg16", "name": "vgg16.tv_in1k", "preparatio
 _QUICK = partial(
     fit_frozen,
     blueprint={"architecture": "pooled", "name": "convnext_pico.d1_in1k", "preparation": EVENED},
-    fit_head=partial(fit_table, families=[logistic_regressions(0.001, 0.003, 0.01, 0.03, 0.1)]),
+    fit_head=partial(fit_table, candidates=logistic_regressions(0.001, 0.003, 0.01, 0.03, 0.1)),
 )
 
 ENTRIES = [
@@ -51,9 +52,9 @@ ENTRIES = [
     _network("vgg16-mlp", _VGG16, regimens.MLP),
     _network("densenet201", {"architecture": "densenet201", "blocks": 1}, regimens.FOCAL),
     _network("fusion", {"architecture": "fusion"}, regimens.FOCAL),
-    Entry("auto", "table", partial(fit_table, families=[LOGISTIC_REGRESSIONS, FORESTS])),
-    Entry("lr", "table", partial(fit_table, families=[LOGISTIC_REGRESSIONS])),
-    Entry("rf", "table", partial(fit_table, families=[FORESTS])),
+    Entry("auto", "table", partial(fit_table, candidates=LOGISTIC_REGRESSIONS, favourites=GENTLE_BOOSTERS)),
+    Entry("lr", "table", partial(fit_table, candidates=LOGISTIC_REGRESSIONS)),
+    Entry("rf", "table", partial(fit_table, candidates=FORESTS)),
     Entry("screen", "table", fit_screen),
     Entry("optidon", "table", fit_optidon),
 ]

@@ -9,7 +9,7 @@ REFERRED = np.arange(11) / 20
 
 
 def kept_accuracy(scored: Scored) -> Statistic:
-    """The accuracy and the share referred, as (2, len(REFERRED), resamples). Cases that are equally confident go or stay together."""
+    """The accuracy and the share referred, as (2, len(REFERRED), resamples). Ties go or stay together."""
     confidence = scored.probabilities[np.arange(len(scored.called)), scored.called]
     band = np.quantile(confidence, REFERRED, method="lower").searchsorted(confidence, "right") - 1
     tally = scored.tally(2 * band + (scored.called == scored.truth), 2 * len(REFERRED))

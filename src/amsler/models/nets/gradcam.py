@@ -28,7 +28,7 @@ def grad_cam(network: Network, greys: Array, directions: Floats, device: Device)
     try:
         with device.repeatable(device.jobs), torch.enable_grad():
             outputs = device.hold(network)(device.tensor(greys))
-            gradients = torch.autograd.grad(outputs, seen, device.tensor(directions).float())
+            gradients = torch.autograd.grad(outputs, seen, device.tensor(directions.astype("float32")))
     finally:
         for hook in hooks:
             hook.remove()

@@ -13,6 +13,7 @@ from amsler.arrays import Floats
 FEWEST_CHANNELS = 128  # with fewer, the transforms cost more than they save
 MOST_PIXELS = 3_200
 
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
 _POINTS = np.array([0, 1, -1, 2, -0.5])  # at which the polynomials are evaluated, besides infinity
 
 
@@ -34,7 +35,7 @@ class WinogradConv(nn.Conv2d):
         return [torch.from_numpy(one).reshape(self.out_channels, -1).to_mkldnn() for one in kernels]
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.device.type != "cpu" or input.requires_grad or not torch.backends.mkldnn.is_available():
+        if input.device.type != "cpu" or input.requires_grad or not _HAS_ONEDNN:
             return super().forward(input)
         batch, channels, height, width = input.shape
         down, across = -(-height // 4), -(-width // 4)

@@ -19,10 +19,11 @@ BLUEPRINT = {
     "preparation": RETINA,
     "mirrored": True,
 }
-CPU_PASSES = 120_000  # scans trained on, over all epochs, at most
-GPU_PASSES = 1_000_000
+# The most epochs, and the most passes (scans times epochs), on a GPU, a processor with bfloat16, and one without
+GPU, QUICK_CPU, PLAIN_CPU = (20, 1_000_000), (20, 120_000), (10, 60_000)
 FEWEST_EPOCHS = 2
 FEWEST_SCANS = 100
+MANY_SCANS = 20_000  # from which larger batches still leave steps enough
 MEASURING = 1.25  # an epoch's time, with the measuring of its learning curve
 
 
@@ -30,14 +31,15 @@ def fit_auto(task: Task) -> Fit:
     from amsler.models.nets.device import Device
 
     device, (rows, val) = Device.of(task.machine), task.checks[0]
-    passes = _affordable(task) if task.options.budget else CPU_PASSES if device.where.type == "cpu" else GPU_PASSES
-    epochs = task.options.epochs or int(np.clip(passes // len(rows), FEWEST_EPOCHS, AUTO.epochs))
+    most_epochs, passes = GPU if device.where.type != "cpu" else QUICK_CPU if device.half else PLAIN_CPU
+    passes = _affordable(task) if task.options.budget else passes
+    epochs = task.options.epochs or int(np.clip(passes // len(rows), FEWEST_EPOCHS, most_epochs))
     used = rows if task.options.epochs else task.splitter.sample(rows, max(passes // epochs, FEWEST_SCANS))
     scans = count(len(used), "scan") + f" of {len(rows):,}" * (len(used) < len(rows))
     scans = f"the flattened retinas of {scans}"
     say(f"{task.title}: training {BLUEPRINT['name']} on {scans}, for {epochs} epochs on {device.where}.")
     task = replace(task, checks=[(used, val)], options=task.options.model_copy(update={"epochs": epochs}))
-    fit = fit_network(task, BLUEPRINT, AUTO if len(used) < 20_000 else replace(AUTO, batch=4 * (AUTO.batch or 1)))
+    fit = fit_network(task, BLUEPRINT, AUTO if len(used) < MANY_SCANS else replace(AUTO, batch=4 * (AUTO.batch or 1)))
     return replace(fit, choice=f"{fit.choice}, on {scans}")
 
 

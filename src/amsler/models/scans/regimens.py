@@ -74,5 +74,5 @@ OTHER_DEVICES = Augmentation(
     blur=1.2,
     speckle=0.25,
 )
-AUTO = Regimen(12, 16, 2e-3, decay=0.05, schedule="cycle", weighted=True, smoothing=0.1, augmentation=OTHER_DEVICES)
+AUTO = Regimen(20, 16, 2e-3, decay=0.05, schedule="cycle", weighted=True, smoothing=0.1, augmentation=OTHER_DEVICES)
 FINE_TUNING = replace(AUGMENTED_CNN, rate=2e-4, decay=0.01, schedule="cycle", weighted=True)

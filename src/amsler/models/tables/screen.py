@@ -28,7 +28,7 @@ def fit_screen(task: Task) -> Fit:
     rows = task.splitter.sample(task.train, min(MOST_ROWS, MOST_CELLS // width))
     ranking = rank(task, rows, CONTENDERS, FOLDS, min(task.machine.jobs, max(MOST_CELLS // (width * len(rows)), 1)))
     checks = [(np.intersect1d(fitted, rows), val) for fitted, val in task.checks]
-    fit = fit_table(replace(task, train=rows, checks=checks), [[CONTENDERS[ranking[0]["name"]]]])
+    fit = fit_table(replace(task, train=rows, checks=checks), [CONTENDERS[ranking[0]["name"]]])
     sampled = f", on {len(rows):,} of the {len(task.train):,} training rows" * (len(rows) < len(task.train))
     return replace(
         fit, choice=f"{fit.choice}, the most accurate of {len(ranking)}{sampled}", details={"screen": ranking}

@@ -74,9 +74,9 @@ class TableModel:
         )
 
 
-def fit_table(task: Task, families: Sequence[Sequence[Learner]]) -> Fit:
-    """Take each family's best learner on the validation rows, and average them unless one is clearly best."""
-    learners = [learner for family in families for learner in family]
+def fit_table(task: Task, candidates: Sequence[Learner], favourites: Sequence[Learner] = ()) -> Fit:
+    """The candidate that validates best. It joins or replaces the mean of any `favourites` only if it clearly gains."""
+    learners = [*favourites, *candidates]
     checked = [_fit(task, rows, learners) for rows, _ in task.checks]
     answers = [model.predict_each(task.inputs[val]) for model, (_, val) in zip(checked, task.checks, strict=True)]
     validation = dict(zip(learners, np.concatenate(answers, axis=1), strict=True))
@@ -89,11 +89,12 @@ def fit_table(task: Task, families: Sequence[Sequence[Learner]]) -> Fit:
     def losses(team: list[Learner]) -> Array:  # by patient
         return np.bincount(patient, calibrated_losses(truth, blend(team)))
 
-    team = [min(family, key=lambda learner: losses([learner]).sum()) for family in families]
-    leader = min(team, key=lambda learner: losses([learner]).sum())
-    lead = losses(team) - losses([leader])
-    if lead.sum() > np.sqrt(len(lead)) * lead.std():  # a lead within one standard error is mostly luck
-        team = [leader]
+    best, team = min(candidates, key=lambda learner: losses([learner]).sum()), list(favourites)
+    for rival in ([*team, best], [best]) if team else ():
+        lead = losses(team) - losses(rival)
+        if lead.sum() > np.sqrt(len(lead)) * lead.std():  # a lead within one standard error is mostly luck
+            team = rival
+    team = team or [best]
 
     first, first_rows = checked[0], task.checks[0][0]
     first = TableModel(first.columns, first.encoder, [first.heads[learners.index(one)] for one in team])
