@@ -34,9 +34,8 @@ def measure(title: str, scratch: Path, *arguments: object) -> Path:
 def real(scratch: Path) -> None:
     kermany, octid, tables = (real_data() / name for name in ("scans/kermany", "scans/octid", "tables"))
     measure("demo", scratch, "demo")
-    measure("train --model frozen, Kermany", scratch, "train", kermany, "--model", "frozen")
-    run = measure("train, Kermany", scratch, "train", kermany)
-    measure("predict, OCTID", scratch, "predict", run, octid)
+    run = measure("train --model frozen, Kermany", scratch, "train", kermany, "--model", "frozen")
+    measure("predict with it, OCTID", scratch, "predict", run, octid)
     measure("check, OCTID", scratch, "check", octid)
     run = measure("train, GlaucomaM", scratch, "train", tables / "GlaucomaM.csv")
     measure("predict, GlaucomaM", scratch, "predict", run, tables / "GlaucomaM.csv")

@@ -1,4 +1,4 @@
-"""Each of the imaging papers' models on the Kermany scans, with OCTID as the external set. The runs stay in FOLDER.
+"""The default and the papers' models on the Kermany scans, with OCTID as the external set. The runs stay in FOLDER.
 
 usage: python benchmarks/recipes.py FOLDER [MODEL ...]
 """
@@ -15,7 +15,7 @@ from amsler import load
 if __name__ == "__main__":
     print("| model | training | test | OCTID | verdict | findings | seconds | peak MB |\n" + "|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as os.environ["AMSLER_CACHE"]:
-        for name in sys.argv[2:] or ("vgg16-mlp", "screen", "cnn", "cnn-aug", "densenet201", "fusion"):
+        for name in sys.argv[2:] or ("auto", "vgg16-mlp", "screen", "cnn", "cnn-aug", "densenet201", "fusion"):
             out, data = Path(sys.argv[1], name.replace(":", "-")), real_data() / "scans/kermany"
             seconds, megabytes = amsler("train", data, "--model", name, *octid_as_external(), "--out", out)
             model = load(out).results.models[name]

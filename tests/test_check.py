@@ -67,7 +67,7 @@ def test_train_drops_training_rows_that_overlap_and_changes_no_file():
     assert {"duplicate": "fail", "patient-overlap": "fail", "label-conflict": "caution"}.items() <= made.codes(
         checked.findings
     ).items()
-    run = amsler.train("data")
+    run = amsler.train("data", epochs=1)
     left_out = next(one for one in run.results.findings if one.code == "left-out")
     assert len(left_out.items) == 4 and not any(one in set(run.predictions["id"]) for [one] in left_out.items)
     assert run.results.models["auto"].splits["test"].n == 12

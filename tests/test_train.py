@@ -178,6 +178,6 @@ def test_real_glaucoma_table(real):
 
 def test_real_scans(real):
     run = amsler.train(real / "scans/kermany", model="frozen")
-    splits = run.results.models["auto"].splits
+    splits = run.results.models["frozen"].splits
     assert sum(split.patients for split in splits.values()) == 633
     assert splits["test"].metrics["accuracy"].value >= 0.90

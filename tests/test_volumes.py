@@ -146,7 +146,7 @@ def test_names_and_birth_dates_reach_no_output(no_figures):
         label = ("FLUID", "NORMAL")[number % 2]
         frames = np.stack([np.asarray(made.scan(label, number, one)) for one in range(2)])
         write_dicom(f"data/{label}/{number}.dcm", frames, PatientID=f"Zimmer{number}")
-    done = made.cli("train", "data", "--out", "run", "--cache", "run-cache")
+    done = made.cli("train", "data", "--epochs", 1, "--out", "run", "--cache", "run-cache")
     written = b"".join(path.read_bytes() for path in Path().glob("run*/**/*") if path.is_file()) + done.output.encode()
     assert done.exit_code == 0
     assert not any(secret in written for secret in (b"Zimmer", b"Quirin", b"19570312"))

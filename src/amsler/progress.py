@@ -12,6 +12,7 @@ from rich.markup import escape
 T = TypeVar("T")
 R = TypeVar("R")
 
+WARM_UP = 2  # items, which are slower than those that follow
 SECONDS_BEFORE_ESTIMATE = 5
 SECONDS_WORTH_TELLING = 15
 SECONDS_BETWEEN_LOG_LINES = 30
@@ -36,12 +37,19 @@ def track(items: Iterable[T], description: str, total: int, repeats: int = 1) ->
     """
     if console.is_terminal:
         items = progress.track(items, escape(description), total, console=console, transient=True)
-    start, last = time.monotonic(), None
+    start = warm = time.monotonic()
+    last = None
     for done, item in enumerate(items, 1):
         yield item
         now = time.monotonic()
-        whole = (now - start) * total / done
-        if done == total or now - start < SECONDS_BEFORE_ESTIMATE or whole * repeats < SECONDS_WORTH_TELLING:
+        warm = now if done == WARM_UP else warm
+        if done >= 2 * WARM_UP and now - warm > SECONDS_BEFORE_ESTIMATE:
+            whole = now - start + (now - warm) * (total - done) / (done - WARM_UP)
+        elif now - start > SECONDS_BETWEEN_LOG_LINES:
+            whole = (now - start) * total / done
+        else:
+            continue
+        if done == total or whole * repeats < SECONDS_WORTH_TELLING:
             continue
         if last is None:
             rest = f", and {duration(whole * repeats)} with the folds that follow" * (repeats > 1)

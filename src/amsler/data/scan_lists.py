@@ -45,7 +45,7 @@ def read_listed(
 ) -> tuple[pd.DataFrame, Scans, int, list[Finding]]:
     """The readable scans' samples and pixels, how many were met, and a finding on the others.
 
-    A blank picture can teach nothing, but `predict` keeps it, to flag it.
+    A blank picture can teach nothing, but `predict` keeps it to flag it, unless it would have a say in a volume.
     """
     cache = Cache(study.cache)
     outcomes = read_files([folder / path for path in paths], cache, study.jobs)
@@ -56,7 +56,7 @@ def read_listed(
             continue
         for number, frame in enumerate(outcome, 1):
             scan = f"{path}{FRAME}{number}" if len(outcome) > 1 else path
-            if keep_blank or not frame.blank:
+            if not frame.blank or (keep_blank and len(outcome) == 1):
                 rows.append(row)
                 ids.append(scan)
                 frames.append(frame)

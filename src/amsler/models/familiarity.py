@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from amsler.arrays import Array, Floats, Ints
+from amsler.arrays import Array, Floats, Mask
 from amsler.data.splits import Splitter
 from amsler.models.protocol import Weights, nest, unnest
 from amsler.models.tables.span import Span
@@ -54,15 +54,17 @@ class Familiarity:
     upright: Floats | None = None  # of scans: weights that tell an outline from the same upside down
 
     @classmethod
-    def fit(cls, views: Sequence[Floats], splitter: Splitter, unseen: Ints) -> Self:
-        """The limits come from the rows `unseen` by the model, each measured in a cloud fitted without its patient."""
+    def fit(cls, views: Sequence[Floats], splitter: Splitter, learned: Mask) -> Self:
+        """Limits come from each row's distance to a cloud fitted without its patient.
+
+        The rows that a network has `learned` lie too close in the last view, its features, and have no say there.
+        """
         fold = np.random.default_rng(splitter.seed).permutation(splitter.groups.max() + 1)[splitter.groups] % FOLDS
         distances = np.empty((len(views), len(fold)))
         for held in (fold == number for number in np.unique(fold)):
             distances[:, held] = [Cloud.fit(view[~held])(view[held]) for view in views]
-        middle, high, rare = np.quantile(distances[:, unseen], [0.5, 0.84, 1 - RARE], axis=1)
-        # A few dozen rows do not show how far the rarest lie, so their spread has a say too.
-        return cls([Cloud.fit(view) for view in views], np.maximum(rare, middle + 3 * (high - middle)) + 1e-6)
+        limits = [*map(_limit, distances[:-1]), _limit(distances[-1, ~learned])]
+        return cls([Cloud.fit(view) for view in views], np.array(limits))
 
     def with_upright(self, outlines: Floats) -> Self:
         """Unless the pictures have no up and down, as en-face slabs have not."""
@@ -89,6 +91,12 @@ class Familiarity:
     def restore(cls, weights: Weights) -> Self:
         clouds = [Cloud(**unnest(f"cloud{index}", weights)) for index in range(len(weights["limits"]))]
         return cls(clouds, weights["limits"], weights.get("upright"))
+
+
+def _limit(distances: Floats) -> float:
+    """A few dozen rows do not show how far the rarest lie, so their spread has a say too."""
+    middle, high, rare = np.quantile(distances, [0.5, 0.84, 1 - RARE])
+    return max(rare, middle + 3 * (high - middle) * (1 + 15 / len(distances))) + 1e-6
 
 
 def _lopsidedness(outlines: Floats) -> Floats:

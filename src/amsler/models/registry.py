@@ -63,10 +63,10 @@ FAMILIES: dict[str, type[Model]] = {one.family: one for one in (TableModel, Froz
 
 def find_entry(name: str, kind: Kind) -> Entry:
     if kind == "scans" and name.startswith(TIMM):
-        from amsler.models.nets.weights import configuration
+        from amsler.models.nets.weights import has_batch_norm
 
-        configuration(name.removeprefix(TIMM))
-        return _network(name, {"architecture": "timm", "name": name.removeprefix(TIMM)}, regimens.FINE_TUNING)
+        regimen = regimens.BOLD_FINE_TUNING if has_batch_norm(name.removeprefix(TIMM)) else regimens.FINE_TUNING
+        return _network(name, {"architecture": "timm", "name": name.removeprefix(TIMM)}, regimen)
     entries = {entry.name: entry for entry in ENTRIES if entry.kind == kind}
     if name not in entries:
         data, names = ("scans", [*entries, f"{TIMM}NAME"]) if kind == "scans" else ("a table", [*entries])

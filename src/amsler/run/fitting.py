@@ -125,7 +125,8 @@ class Trainer:
         unseen = self.splitter.sample(fold.val, FAMILIAR_ROWS)
         rows = np.concatenate([unseen, self.splitter.sample(np.setdiff1d(fold.train, fold.val), FAMILIAR_ROWS // 3)])
         views = examine(model, self.cohort.inputs[rows], self.machine)[1]
-        familiarity = Familiarity.fit(views, self.splitter.among(rows), np.arange(len(unseen)))
+        learned = ~np.isin(rows, unseen) & isinstance(model, NetworkModel)
+        familiarity = Familiarity.fit(views, self.splitter.among(rows), learned)
         return familiarity if model.columns else familiarity.with_upright(views[0])
 
     def _gather(self, name: str, outcomes: dict[int | None, Outcome]) -> Trained:

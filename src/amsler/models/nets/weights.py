@@ -15,7 +15,7 @@ from amsler.models.protocol import Weights
 
 def create(name: str, pretrained: bool, **options: Any) -> Any:
     """Without its classifier."""
-    configuration(name)
+    _configuration(name)
     source = {"file": download(name)} if pretrained else None
     return timm.create_model(name, pretrained, pretrained_cfg_overlay=source, num_classes=0, **options)
 
@@ -24,7 +24,7 @@ def download(name: str) -> str:
     """The weights' file. Once it is on this machine, the hub is never asked again."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if not (repository := configuration(name).hf_hub_id):
+    if not (repository := _configuration(name).hf_hub_id):
         raise InputError(f"timm has no pretrained weights for {name!r}. Give yours with --weights.")
     if isinstance(path := try_to_load_from_cache(repository, "model.safetensors"), str):
         return path
@@ -52,6 +52,11 @@ def load_own(network: nn.Module, name: str, path: Path) -> None:
     network.load_state_dict({key: given[key] for key in needed})
 
 
+def has_batch_norm(name: str) -> bool:
+    with torch.device("meta"):
+        return any(isinstance(layer, nn.BatchNorm2d) for layer in create(name, False).modules())
+
+
 def weights_of(module: nn.Module) -> Weights:
     return {name: tensor.cpu().contiguous().numpy() for name, tensor in module.state_dict().items()}
 
@@ -60,7 +65,7 @@ def set_weights(module: nn.Module, weights: Weights) -> None:
     module.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, assign=True)
 
 
-def configuration(name: str) -> Any:
+def _configuration(name: str) -> Any:
     try:
         if ":" not in name and timm.is_model(name):  # timm would take 'hf-hub:...' as something to fetch
             return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()

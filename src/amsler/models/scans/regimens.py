@@ -76,3 +76,4 @@ OTHER_DEVICES = Augmentation(
 )
 AUTO = Regimen(20, 16, 2e-3, decay=0.05, schedule="cycle", weighted=True, smoothing=0.1, augmentation=OTHER_DEVICES)
 FINE_TUNING = replace(AUGMENTED_CNN, rate=2e-4, decay=0.01, schedule="cycle", weighted=True)
+BOLD_FINE_TUNING = replace(FINE_TUNING, rate=1e-3)  # batch norm bears, and needs, larger steps
