@@ -165,3 +165,11 @@ def test_paired_accuracy_is_mcnemars_test():
 
 def test_holm():
     assert comparison.holm([0.01, 0.04, 0.03, 0.5]) == approx([0.04, 0.09, 0.09, 0.5])
+
+
+def test_two_perfect_scores_are_not_certainly_equal():
+    perfect = made.scored(0, rows=30)
+    perfect = Scored(perfect.truth, perfect.truth, perfect.probabilities, perfect.patient)
+    for compare in (comparison.accuracy_difference, comparison.balanced_accuracy_difference):
+        change = compare(perfect, perfect).estimate
+        assert change.low < -0.1 and change.value == 0 and change.high > 0.1

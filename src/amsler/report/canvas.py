@@ -64,7 +64,7 @@ def save(chart: Chart, stem: Path, synthetic: bool) -> bytes:
     """Write SVG and 300 dpi PNG, and return the SVG."""
     with _styled():
         figure = Figure(figsize=(3.7, 3.3))
-        chart.draw(figure.add_axes((0.16, 0.15, 0.8, 0.79)))
+        chart.draw(figure.add_axes((0.19, 0.15, 0.77, 0.79)))
         if synthetic:
             figure.text(0.99, 0.99, "SYNTHETIC DATA", ha="right", va="top", size=7, color=COLOURS[1])
         svg = stem.with_name(f"{stem.name}.svg")

@@ -45,6 +45,7 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
     reliability = "Points on the diagonal mean what they say. Numbers count samples; bands are 95% intervals."
     benefit = f"Net benefit{assumed}, with 95% bands. A model helps where it beats zero and treating all (thin)."
     referral = "Accuracy on the cases that the model keeps, with a 95% band, as more go to a person."
+    errs = np.trace(split.confusion) < split.n
     weakest = "The class that is missed most often: what it is mistaken for, and what is mistaken for it."
     charts = [
         (True, Chart("confusion", "Confusion matrix", confusion, partial(_confusion, split))),
@@ -54,7 +55,7 @@ def of_split(split: SplitResult, prevalence: float | None) -> list[Chart]:
         (split.curves, Chart("decision", "Decision curve", benefit, partial(_decision, split))),
         (split.referral, Chart("referral", "Referring the least certain", referral, partial(_referral, split))),
         (not split.positive, Chart("classes", "By class", "Bars are 95% intervals.", partial(_classes, split))),
-        (not split.positive, Chart("weakest", "The weakest class", weakest, partial(_weakest, split))),
+        (errs and not split.positive, Chart("weakest", "The weakest class", weakest, partial(_weakest, split))),
     ]
     return [chart for applies, chart in charts if applies]
 

@@ -68,7 +68,6 @@ def _dependence(splits: dict[str, Attribution], name: str, axes: Axes) -> None:
     levels = [] if pd.api.types.is_numeric_dtype(cells) else sorted(cells.value_counts().index[:MOST_LEVELS])
     places = cells.map({level: index for index, level in enumerate(levels)}).dropna() if levels else cells
     counts, edges = np.histogram(places, np.arange(len(levels) + 1) - 0.5 if levels else 20)
-    axes.set_position((0.2, 0.15, 0.76, 0.79))
     axes.stairs(0.25 * counts / counts.max(), edges, fill=True, color="#dddddd", transform=axes.get_xaxis_transform())
     axes.axhline(0, color=GREY, linewidth=0.7)
     for index, (split, own) in enumerate(places.groupby(level=0, sort=False)):

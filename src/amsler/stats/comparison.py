@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from amsler.arrays import Floats, Ints, Mask
-from amsler.stats.intervals import Estimate, Z, around, design_effect
+from amsler.stats.intervals import Estimate, Z, around, design_effect, unseen
 from amsler.stats.resampling import Scored
 
 
@@ -76,7 +76,8 @@ def mean_auc(curves: Sequence[Placements], minus: Sequence[Placements] = ()) -> 
 def accuracy_difference(first: Scored, second: Scored) -> Difference:
     """McNemar's test with each patient's disagreements summed, so that their rows count once."""
     gains = np.bincount(first.patient, (first.called == first.truth) * 1.0 - (second.called == second.truth))
-    return difference(gains.sum() / len(first.truth), (gains**2).sum() / len(first.truth) ** 2)
+    test = difference(gains.sum() / len(first.truth), (gains**2).sum() / len(first.truth) ** 2)
+    return replace(test, estimate=_never_certain(test.estimate, first.patients))
 
 
 def balanced_accuracy_difference(first: Scored, second: Scored) -> Difference:
@@ -87,7 +88,13 @@ def balanced_accuracy_difference(first: Scored, second: Scored) -> Difference:
     test = unpaired_difference(one, other)
     # That variance suits the test. Once the two do differ, their own may be larger, and the interval must allow for it.
     variance = sum(max(side.variance(alike), side.variance(side.recall)) for side in sides)
-    return replace(test, estimate=difference(one[0] - other[0], variance).estimate)
+    return replace(test, estimate=_never_certain(difference(one[0] - other[0], variance).estimate, min(one[2], other[2])))
+
+
+def _never_certain(change: Estimate, patients: int) -> Estimate:
+    """Where nothing varied, as between two perfect scores, the variance alone would give an interval of no width."""
+    value = change.value or 0.0
+    return around(value, change.low or 0.0, change.high or 0.0, *unseen(value, patients, [-1, 1]))
 
 
 class _Recalls:

@@ -60,6 +60,16 @@ class MeanAndMax(nn.Module):
         return torch.cat([pool(one, (2, 3)) for one in maps for pool in (torch.mean, torch.amax)], 1)
 
 
+class SteadyNorm(nn.LayerNorm):
+    """Once trained, its scale counts as a constant. Otherwise a heat map's evidence would always sum to nothing."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(input)
+        variance, mean = torch.var_mean(input.float(), 1, correction=0, keepdim=True)
+        return (input - mean) / (variance.detach() + self.eps).sqrt() * self.weight + self.bias
+
+
 class SideBySide(nn.ModuleList):
     def forward(self, pictures: Tensor) -> Tensor:
         return torch.cat([branch(pictures) for branch in self], 1)
@@ -149,10 +159,9 @@ def _timm(blueprint: Settings, start: Start) -> Network:
 def _auto(blueprint: Settings, start: Start) -> Network:
     body = weights.create(blueprint["name"], bool(start), in_chans=1, global_pool="")
     expected, width = body.pretrained_cfg, 2 * body.num_features
-    head = MeanAndMax(), nn.LayerNorm(width), nn.Dropout(0.1), nn.Linear(width, blueprint["classes"])
+    head = MeanAndMax(), SteadyNorm(width), nn.Dropout(0.1), nn.Linear(width, blueprint["classes"])
     nn.init.zeros_(head[-1].weight)
-    finer = f"trained.0.{body.feature_info[-2]['module']}"  # the last stage has only four rows
-    return Network(Normalise(expected["mean"][1:2], expected["std"][1:2]), nn.Sequential(body, *head), [finer])
+    return Network(Normalise(expected["mean"][1:2], expected["std"][1:2]), nn.Sequential(body, *head), ["trained.0"])
 
 
 def _pooled(blueprint: Settings, start: Start) -> Network:

@@ -15,6 +15,8 @@ from amsler.arrays import Array, Floats
 from amsler.models.nets.architectures import Network
 from amsler.models.nets.device import Device
 
+FINEST = 16  # cells a side. A shallow network's evidence is mere specks.
+
 
 def grad_cam(network: Network, greys: Array, directions: Floats, device: Device) -> Floats:
     """Maps from 0 to 1, shaped as `greys`, of what moves each scan's outputs along its direction."""
@@ -35,6 +37,7 @@ def grad_cam(network: Network, greys: Array, directions: Floats, device: Device)
     heat = torch.zeros(greys.shape)
     for activation, gradient in zip(map(_as_map, seen), map(_as_map, gradients), strict=True):
         evidence = (gradient * activation).sum(1, keepdim=True)
+        evidence = functional.adaptive_avg_pool2d(evidence, [min(side, FINEST) for side in evidence.shape[2:]])  # type: ignore[arg-type]
         heat += functional.interpolate(evidence, greys.shape[1:], mode="bilinear")[:, 0]
     return (heat.relu() / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)).numpy()
 
