@@ -14,7 +14,8 @@ from amsler import load
 
 if __name__ == "__main__":
     print("| model | training | test | OCTID | verdict | findings | seconds | peak MB |\n" + "|---" * 8 + "|")
-    with tempfile.TemporaryDirectory() as os.environ["AMSLER_CACHE"]:
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["AMSLER_CACHE"] = cache
         for name in sys.argv[2:] or ("auto", "vgg16-mlp", "screen", "cnn", "cnn-aug", "densenet201", "fusion"):
             out, data = Path(sys.argv[1], name.replace(":", "-")), real_data() / "scans/kermany"
             seconds, megabytes = amsler("train", data, "--model", name, *octid_as_external(), "--out", out)

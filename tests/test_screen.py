@@ -18,7 +18,7 @@ from amsler.models.tables.tabular import TableModel, fit_table
 pytestmark = pytest.mark.usefixtures("no_figures")
 REFERENCES = {
     "lightgbm": LGBMClassifier(verbosity=-1, n_jobs=1),
-    "lr": linear_model.LogisticRegression(max_iter=200),
+    "lr": linear_model.LogisticRegression(tol=1e-6, max_iter=1000),
     "lda": discriminant_analysis.LinearDiscriminantAnalysis(),
     "svm": svm.LinearSVC(dual=False),
     "ridge": linear_model.RidgeClassifier(),

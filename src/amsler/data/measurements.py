@@ -32,12 +32,13 @@ class Measurements:
     columns: Columns
     numbers: Floats  # (rows, numeric columns), NaN where missing
     categories: Array  # (rows, categorical columns) of str, '' where missing
+    one_unit: bool = False  # the numbers compare as they are, and need no z-scores
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Ints) -> Self:
-        return type(self)(self.columns, self.numbers[rows], self.categories[rows])
+        return type(self)(self.columns, self.numbers[rows], self.categories[rows], self.one_unit)
 
     def by_name(self) -> dict[str, Array]:
         """Each column, with NaN or None for a gap."""
@@ -61,8 +62,8 @@ class Measurements:
         return cls(parts[0].columns, numbers, np.concatenate([part.categories for part in parts]))
 
     @classmethod
-    def unnamed(cls, numbers: Floats) -> Self:
-        return cls(Columns([], []), numbers, np.empty((len(numbers), 0), object))
+    def unnamed(cls, numbers: Floats, one_unit: bool = False) -> Self:
+        return cls(Columns([], []), numbers, np.empty((len(numbers), 0), object), one_unit)
 
 
 def choose_columns(table: Table, roles: Roles) -> tuple[Columns, list[str]]:

@@ -88,7 +88,9 @@ def balanced_accuracy_difference(first: Scored, second: Scored) -> Difference:
     test = unpaired_difference(one, other)
     # That variance suits the test. Once the two do differ, their own may be larger, and the interval must allow for it.
     variance = sum(max(side.variance(alike), side.variance(side.recall)) for side in sides)
-    return replace(test, estimate=_never_certain(difference(one[0] - other[0], variance).estimate, min(one[2], other[2])))
+    return replace(
+        test, estimate=_never_certain(difference(one[0] - other[0], variance).estimate, min(one[2], other[2]))
+    )
 
 
 def _never_certain(change: Estimate, patients: int) -> Estimate:

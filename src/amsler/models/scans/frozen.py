@@ -29,7 +29,8 @@ class Features:
         self.backbone.cache_features(self.scans, self.machine)
 
     def __getitem__(self, rows: Ints) -> Measurements:
-        return Measurements.unnamed(self.backbone.features(self.scans[rows], self.machine))
+        one_layer = self.backbone.blueprint["architecture"] == "vgg16"
+        return Measurements.unnamed(self.backbone.features(self.scans[rows], self.machine), one_unit=one_layer)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from amsler.models.tables.boosters import fit_lightgbm
 from amsler.models.tables.forest import Forest
 from amsler.models.tables.gaussian import fit_naive_bayes, fit_quadratic
 from amsler.models.tables.heads import Head, Learner
-from amsler.models.tables.linear import Linear, fit_linear, fit_logistic
+from amsler.models.tables.linear import Linear, fit_linear
 from amsler.models.tables.neighbours import fit_neighbours
 
 COLUMNS_A_BOOSTED_TREE = 1_000
@@ -28,6 +28,13 @@ def _boosted(matrix: Floats, labels: Ints, task: Task, **settings: Any) -> Head:
     if (share := _share_of_columns(matrix)) < 1:
         settings |= {"feature_fraction": share, "max_bin": WIDE_BINS, "enable_bundle": False}
     return fit_lightgbm(matrix, labels, task.seed, **settings)
+
+
+def _logistic(matrix: Floats, labels: Ints, task: Task) -> Head:
+    from sklearn.linear_model import LogisticRegression
+
+    # On rows that can be told apart perfectly, the default tolerance stops far short of the solution.
+    return fit_linear(LogisticRegression(tol=1e-6, max_iter=1000), matrix, labels)
 
 
 def _discriminant(matrix: Floats, labels: Ints, task: Task) -> Head:
@@ -79,7 +86,7 @@ def _dummy(matrix: Floats, labels: Ints, task: Task) -> Head:
 
 CONTENDERS = {
     "lightgbm": Learner("LightGBM", _boosted),
-    "lr": Learner("logistic regression", partial(fit_logistic, c=1.0)),
+    "lr": Learner("logistic regression", _logistic),
     "lda": Learner("linear discriminant analysis", _discriminant),
     "svm": Learner("linear SVM", _linear_svm),
     "ridge": Learner("ridge classifier", _ridge),

@@ -22,12 +22,15 @@ class Encoder:
     mean: Floats
     scale: Floats  # 0 for a column that did not vary
     levels: list[list[str]]
+    widest: float | None = WIDEST_SCORE
 
     @classmethod
     def fit(cls, table: Measurements) -> Self:
         blocks = _blocks(table.numbers)
         known = np.maximum(sum((~np.isnan(block)).sum(0) for block in blocks), 1)
         mean = sum(np.nansum(block, 0, float) for block in blocks) / known
+        if table.one_unit:
+            return cls(mean, np.ones_like(mean), [], None)
         deviation = np.sqrt(sum(np.nansum((block - mean) ** 2, 0) for block in blocks) / known)
         scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-9 * abs(mean))
         commonest = [Counter(filter(None, column)).most_common(MOST_LEVELS) for column in table.categories.T]
@@ -46,7 +49,8 @@ class Encoder:
         numeric = len(self.mean)
         matrix = np.zeros((len(table), sum(self._widths)), np.float32)
         for block, target in zip(_blocks(table.numbers), _blocks(matrix[:, :numeric]), strict=True):
-            target[:] = np.nan_to_num(((block - self.mean) * self.scale).clip(-WIDEST_SCORE, WIDEST_SCORE))
+            scores = (block - self.mean) * self.scale
+            target[:] = np.nan_to_num(scores.clip(-self.widest, self.widest) if self.widest else scores)
         columns = zip(table.categories.T, self.levels, strict=True)
         for index, indicator in enumerate(column == level for column, levels in columns for level in levels):
             matrix[:, numeric + index] = indicator

@@ -58,12 +58,13 @@ class TableModel:
         weights |= nest("stack", vars(self.stack) if self.stack else {})
         weights |= {} if self.background is None else {"background": self.background}
         kinds = [head.kind for head in self.heads]
-        return {"columns": asdict(self.columns), "levels": self.encoder.levels, "heads": kinds}, weights
+        encoding = {"levels": self.encoder.levels, "widest": self.encoder.widest}
+        return {"columns": asdict(self.columns), **encoding, "heads": kinds}, weights
 
     @classmethod
     def restore(cls, settings: Settings, weights: Weights) -> Self:
         heads = [HEADS[kind](**unnest(f"head{index}", weights)) for index, kind in enumerate(settings["heads"])]
-        encoder = Encoder(weights["mean"], weights["scale"], settings["levels"])
+        encoder = Encoder(weights["mean"], weights["scale"], settings["levels"], settings["widest"])
         stack = unnest("stack", weights)
         return cls(
             Columns(**settings["columns"]),
