@@ -108,7 +108,9 @@ def test_more_columns_than_rows(real):
     assert len(run.results.models["lr"].importance["test"]) == MOST_FEATURES + 1
 
 
-def test_it_refuses_three_classes_and_scans():
+def test_it_refuses_what_it_cannot_learn_from():
+    with pytest.raises(InputError, match="None of the chosen features varies"):
+        amsler.train(made.eyes(20)[["patient", "label"]].assign(rnfl=[1] * 39 + [2]), recipe="optidon", **QUICK)
     with pytest.raises(InputError, match="exactly two classes"):
         amsler.train(made.eyes(60, ("a", "b", "c")), recipe="optidon")
     with pytest.raises(InputError, match="not for scans"):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from amsler.arrays import Array, Floats, Ints
+from amsler.errors import InputError
 from amsler.models.tables.heads import by_class
 
 
@@ -78,6 +79,8 @@ class CatBoost:
 def fit_catboost(matrix: Floats, labels: Ints, seed: int, weights: Floats, **settings: Any) -> CatBoost:
     import catboost
 
+    if not np.ptp(matrix, axis=0).any():
+        raise InputError("None of the chosen features varies among some of the training rows. Add rows or features.")
     settings |= {"random_seed": seed, "thread_count": 1, "allow_writing_files": False, "logging_level": "Silent"}
     booster = catboost.CatBoostClassifier(**settings).fit(matrix, labels, sample_weight=weights)
     for key in list(metadata := booster.get_metadata()):  # dates and random ids, by which equal models would differ
