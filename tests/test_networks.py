@@ -218,7 +218,7 @@ def test_a_heat_map_finds_a_planted_lesion_and_depends_on_the_weights(name):
     inputs = new.inputs[new.samples["id"].searchsorted("lesion") :]
     maps = model.heat_maps(inputs, np.ones(6, int), Machine(2))
     peaks = np.column_stack(np.unravel_index(maps.reshape(6, -1).argmax(1), (224, 224)))
-    assert (abs(peaks - list(places.values())).max(1) < 36).sum() >= 5
+    assert (abs(peaks - list(places.values())).max(1) < 20 + 32).sum() >= 5  # within a map's cell of its edge
     random = architectures.build(model.backbone.blueprint, False)
     greys, device = model.backbone.greys(inputs), Device.of(Machine(2, "cpu"))
     scrambled = grad_cam(random, greys, np.random.default_rng(0).normal(size=random(torch.tensor(greys)).shape), device)
