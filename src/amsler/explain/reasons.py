@@ -31,12 +31,10 @@ def contributions(classifier: Classifier, inputs: Measurements, jobs: int) -> tu
             [*(names[index] for index in kept), OTHERS],
             pd.Index(kept).get_indexer(owners) % (len(kept) + 1),
         )
-    values = np.zeros((len(inputs), len(names), len(classifier.classes)))
     rows = list(model.encoder(inputs.only(model.columns)))
-    for index, one in enumerate(
-        in_parallel(lambda row: shapley(function, row, background, owners), rows, "Explaining", jobs)
-    ):
-        values[index, : len(one)] = one
+    values = np.stack(
+        list(in_parallel(lambda row: shapley(function, row, background, owners), rows, "Explaining", jobs))
+    )
     return names, values, function(background).mean(0)
 
 

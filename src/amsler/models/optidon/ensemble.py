@@ -77,9 +77,9 @@ def fit_optidon(task: Task) -> Fit:
 
 def _select(task: Task, searches: list[tuple[Ints, int]]) -> list[tuple[Columns, dict[str, float]]]:
     """For each (rows, subsets to try): the best subset, and how often each feature is in the best few."""
-    columns = task.inputs.columns
-    keep = min(task.options.keep, ceil(MOST_KEPT * len(columns.names)))
-    drawn = [draw_subsets(len(columns.names), keep, most, task.seed) for _, most in searches]
+    columns, names = task.inputs.columns, task.inputs.columns.names
+    keep = min(task.options.keep, ceil(MOST_KEPT * len(names)))
+    drawn = [draw_subsets(len(names), keep, most, task.seed) for _, most in searches]
     calls = []
     for (rows, _), subsets in zip(searches, drawn, strict=True):
         rows = task.splitter.sample(rows, MOST_SEARCH_ROWS)
@@ -95,9 +95,9 @@ def _select(task: Task, searches: list[tuple[Ints, int]]) -> list[tuple[Columns,
     outcomes = []
     for subsets, own in zip(drawn, np.split(scores, np.cumsum(list(map(len, drawn)))[:-1]), strict=True):
         best = subsets[np.argsort(-own, kind="stable")[: ceil(BEST_SHARE * len(own))]]
-        shares = np.bincount(best.ravel(), minlength=len(columns.names)) / len(best)
-        frequencies = {columns.names[index]: shares[index] for index in np.argsort(-shares, kind="stable")}
-        outcomes.append((columns.only({columns.names[index] for index in best[0]}), frequencies))
+        shares = np.bincount(best.ravel(), minlength=len(names)) / len(best)
+        frequencies = {names[index]: shares[index] for index in np.argsort(-shares, kind="stable")}
+        outcomes.append((columns.only({names[index] for index in best[0]}), frequencies))
     return outcomes
 
 
