@@ -1,6 +1,7 @@
 """Small synthetic inputs for the tests."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from amsler.cli import app
 from amsler.data.cohort import read_cohort
 from amsler.data.sources import read_source
 from amsler.demo.scans import DEVICES, draw_scan
+from amsler.models.registry import find_entry
 from amsler.names import positive_class
 from amsler.run.fitting import Trainer
 from amsler.run.planning import plan
@@ -72,8 +74,10 @@ def trainer(data, folder="bench", **settings):
 
 
 def task(data, **settings):
+    """With a `model`, it holds that model's untrained network."""
     fitting = trainer(data, **settings)
-    return fitting.task(fitting.splits.final)
+    start = fitting.start(find_entry(settings["model"], "scans")) if "model" in settings else None
+    return replace(fitting.task(fitting.splits.final), start=start)
 
 
 def read(data):

@@ -12,7 +12,7 @@ from sklearn.datasets import load_sample_images
 
 import amsler
 from amsler import InputError
-from amsler.data import preparation, retina
+from amsler.data import greys, preparation, retina
 from amsler.models.nets import loop
 from amsler.models.scans import auto
 from amsler.results.volumes import eye_answers
@@ -80,6 +80,12 @@ def test_any_size_can_be_prepared(size):
     assert retina.flatten(picture(SHAPES["flat"]).resize(size))[0].shape == (retina.ROWS, retina.COLUMNS)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (40, 31)])
+def test_growing_a_mask_is_scipys_dilation(shape):
+    mask = np.random.default_rng(0).random(shape) < 0.1
+    assert (greys.grow(mask) == ndimage.binary_dilation(mask)).all()
+
+
 def test_a_map_goes_back_to_where_it_came_from():
     spot = np.hypot(ROW - 280, COLUMN - 384) < 6
     picture(0.6 * SHAPES["steep"] + 0.9 * spot).save("scan.png")
@@ -97,7 +103,7 @@ def test_a_file_that_changes_during_a_run_is_named():
 
 
 def test_the_budget_sets_the_work_and_a_resumed_run_keeps_its_plan(monkeypatch):
-    task = made.task(made.scan_folder("scans", patients=10), budget=0.1)
+    task = made.task(made.scan_folder("scans", patients=10), model="auto", budget=0.1)
     monkeypatch.setattr(loop, "scans_a_second", lambda *_: 3.5 * len(task.train) * auto.MEASURING / 6)
     assert len(auto.fit_auto(task).history) == 3
     monkeypatch.setattr(loop, "scans_a_second", lambda *_: 1e9)

@@ -17,13 +17,14 @@ import amsler
 from amsler import InputError
 from amsler.data.preparation import PLAIN
 from amsler.models.nets import architectures, augmentation, checkpoint, loop, weights, winograd
+from amsler.models.nets.committee import fold_norms
 from amsler.models.nets.device import Device
 from amsler.models.nets.gradcam import grad_cam
 from amsler.models.protocol import Machine
 from amsler.models.registry import find_entry
 from amsler.models.scans import regimens
-from amsler.models.scans.backbone import Backbone
-from amsler.models.scans.network import fit_network
+from amsler.models.scans.network import NetworkModel, fit_network
+from amsler.study import ModelOptions
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 TINY = "test_resnet"
@@ -69,13 +70,13 @@ def test_densenet_trains_its_last_blocks(blocks, first):
 
 def test_vgg16_features_equal_the_plain_networks():
     scans = made.read(made.scan_folder("scans", patients=1, each=1)).inputs
-    blueprint = {"architecture": "vgg16-mlp", "name": "vgg16.tv_in1k", "preparation": PLAIN, "classes": 2}
+    backbone = NetworkModel.untrained(find_entry("vgg16-mlp", "scans").blueprint, ModelOptions(), 2, 0).backbone
     pictures = [Image.open(path).convert("RGB").resize((224, 224), 2) for path in sorted(Path("scans").rglob("*.png"))]
     batch = torch.stack([transforms.to_image(one) for one in pictures]) / 255
     batch = transforms.normalize(batch, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     with torch.no_grad():
         expected = weights.create("vgg16.tv_in1k", True).features(batch).flatten(1).numpy()
-    assert abs(Backbone.pretrained(blueprint).features(scans, Machine()) - expected).max() < 1e-4 * expected.max()
+    assert abs(backbone.reader(scans, Machine())(np.arange(2)) - expected).max() < 1e-4 * expected.max()
 
 
 @pytest.mark.parametrize("size", [(4, 4), (7, 9), (14, 14), (1, 5)])
@@ -85,6 +86,17 @@ def test_winograd_equals_a_convolution(size):
     fast = winograd.speed_up(nn.Sequential(layer))
     assert isinstance(fast[0][0], winograd.WinogradConv)
     torch.testing.assert_close(fast(pictures), expected, atol=5e-5, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet26d", "resnet50_gn"])
+def test_folding_batch_norms_changes_no_answer(name):
+    network, pictures = timm.create_model(name, zero_init_last=False), torch.randn(4, 3, 64, 64)
+    with torch.no_grad():
+        network(pictures)  # moves the norms' statistics
+        expected = network.eval()(pictures)
+        fold_norms(network)
+        torch.testing.assert_close(network(pictures), expected, atol=1e-4, rtol=1e-4)
+    assert not isinstance(network.layer1[0].bn1, nn.BatchNorm2d)
 
 
 def test_focal_loss():
@@ -131,9 +143,9 @@ def test_frozen_layers_stay_frozen_and_the_others_move():
 
 
 def test_early_stopping_keeps_the_best_epoch():
-    task = made.task(made.scan_folder("scans", patients=8), weights=own_weights(TINY))
+    task = made.task(made.scan_folder("scans", patients=8), model=f"timm:{TINY}", weights=own_weights(TINY))
     regimen = replace(regimens.FINE_TUNING, epochs=40, patience=2, rate=0.01)
-    fit = fit_network(task, {"architecture": "timm", "name": TINY, "preparation": PLAIN}, regimen)
+    fit = fit_network(task, regimen)
     best = fit.details["best_epoch"]
     assert (best, len(fit.history)) == (fit.history["val_accuracy"].argmax() + 1, best + 2)
     right = fit.validation[np.arange(len(fit.validation)), task.labels[task.checks[0][1]]]
@@ -213,7 +225,7 @@ def lesions(folder, scans):
 @pytest.mark.parametrize("name", ["frozen", "timm:resnet18", "timm:vit_tiny_patch16_224"])
 def test_a_heat_map_finds_a_planted_lesion_and_depends_on_the_weights(name):
     lesions("train", 40)
-    places, task = lesions("new", 12), made.task(Path("train"), epochs=8)
+    places, task = lesions("new", 12), made.task(Path("train"), model=name, epochs=8)
     model, new = find_entry(name, "scans").fit(task).model, made.read(Path("new"))
     inputs = new.inputs[new.samples["id"].searchsorted("lesion") :]
     maps = model.heat_maps(inputs, np.ones(6, int), Machine(2))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from amsler import process
 from amsler.errors import InputError
 from amsler.findings import count
 from amsler.recipes import RECIPES
@@ -53,6 +54,11 @@ Device = Annotated[str | None, _text("NAME", "cpu, cuda or mps. Default: a GPU w
 Jobs = Annotated[int | None, _text("N", "Cores to use. Default: all.")]
 Cache = Annotated[Path | None, _text("DIR", "Where decoded scans are kept. Default: the user's cache folder.")]
 Strict = Annotated[bool, Option("--strict", help="Exit with 3 when the verdict is 'fail'.")]
+
+
+@app.callback()
+def _start() -> None:
+    process.tune()
 
 
 @app.command()

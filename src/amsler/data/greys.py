@@ -12,13 +12,27 @@ def white_border(pixels: Array) -> Mask:
     """The wedges that alignment leaves at the edges."""
     from scipy import ndimage
 
-    white, inside = pixels >= WHITE, np.zeros(pixels.shape, bool)
-    inside[1:-1, 1:-1] = True
-    if not white[~inside].any():
+    white = pixels >= WHITE
+    if not _rim(white).any():
         return np.zeros(pixels.shape, bool)
-    regions, _ = ndimage.label(white)
-    border = ndimage.binary_dilation(np.isin(regions, regions[white & ~inside]), iterations=2)
-    return border & (border.mean() <= 0.5)  # more is no wedge, but a picture on a white ground
+    regions, count = ndimage.label(white)
+    touching = np.zeros(count + 1, bool)
+    touching[_rim(regions)] = True
+    border = grow(grow(touching.take(regions) & white))
+    return border & (np.count_nonzero(border) <= border.size / 2)  # more is no wedge, but a picture on a white ground
+
+
+def grow(mask: Mask) -> Mask:
+    """As SciPy's binary_dilation, ten times faster."""
+    grown = mask.copy()
+    for target, source in ((grown, mask), (grown.T, mask.T)):
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return grown
+
+
+def _rim(picture: Array) -> Array:
+    return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
 
 
 def stretch(pixels: Array, black: float, white: float) -> Floats:

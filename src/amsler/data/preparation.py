@@ -8,14 +8,23 @@ from PIL import Image
 
 from amsler.arrays import Array, Floats
 from amsler.data import greys, retina
-from amsler.data.scans import Frame, Scans, reread
+from amsler.data.scans import SIDE, Frame, Scans, reread
 from amsler.progress import in_parallel
 
 # Stored models name these, so a change to the steps needs a new name.
 PLAIN = "plain-1"
 EVENED = "clear-border-stretch-1"
 RETINA = "flat-retina-1"
-PREPARATIONS = (PLAIN, EVENED, RETINA)
+_RESIZED = f"converted to 8-bit grey and resized to {SIDE} × {SIDE} pixels by Pillow's bilinear filter"
+PREPARATIONS = {
+    PLAIN: _RESIZED,
+    EVENED: f"{_RESIZED}; white borders were blackened, and greys stretched between the 25th and 99.9th percentiles",
+    RETINA: (
+        "converted to 8-bit grey and cleared of white borders and corner marks; the retina was found, flattened along "
+        f"a parabola and resampled to {retina.ROWS} × {retina.COLUMNS} pixels, and greys were stretched between the "
+        "25th and 99.9th percentiles"
+    ),
+}
 
 
 def prepare(scans: Scans, name: str) -> Array:

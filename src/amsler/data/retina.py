@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from amsler.arrays import Array, Floats, Mask
-from amsler.data.greys import BLACK_AND_WHITE_PERCENTILES, stretch, white_border
+from amsler.data.greys import BLACK_AND_WHITE_PERCENTILES, grow, stretch, white_border
 
 ROWS, COLUMNS = 128, 256
 MOST_WORKING_ROWS = 512
@@ -59,7 +59,7 @@ def flatten(image: Image.Image) -> tuple[Array, Window]:
     if window.height < 1:
         corners = np.outer(abs(_centres(MAP_ROWS)) > CORNER, abs(_centres(MAP_COLUMNS)) > CORNER) & ~_near(tissue)
         icons = (_resize(corners, *picture.shape) > 0.5) & (picture > faintest)
-        picture[ndimage.binary_dilation(icons)] = 0
+        picture[grow(icons)] = 0
     band = window.cut(picture)
     white = float(np.percentile(band, BLACK_AND_WHITE_PERCENTILES[1]))
     return np.rint(255 * stretch(band, 0, white)).astype(np.uint8), window

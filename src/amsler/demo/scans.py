@@ -59,11 +59,11 @@ def draw_scan(label: str, device: Device, patient: tuple[int, int], scan: int) -
     widths = np.array([share * thickness + 0 * x for share, _ in LAYERS])
     widths[:INNER_LAYERS] *= 1 - random.uniform(0.3, 0.9) * bump(fovea, 0.09)
     lift, swelling = 0 * x, fovea + random.normal(0, 0.1)
-    if label == "DRUSEN":
+    if "DRUSEN" in label:
         for centre in random.uniform(0.15, 0.85, 2 + int(5 * severity)):
             lift = np.maximum(lift, random.uniform(0.6, 1) * 0.05 * severity * bump(centre, random.uniform(0.02, 0.04)))
         widths[INNER_LAYERS] = np.maximum(widths[INNER_LAYERS] - lift, 0.005)
-    if label == "FLUID":
+    if "FLUID" in label:
         widths[3 : INNER_LAYERS + 1] *= 1 + severity * bump(swelling, 0.16)
 
     tops = floor - lift - widths[::-1].cumsum(0)[::-1]
@@ -72,7 +72,7 @@ def draw_scan(label: str, device: Device, patient: tuple[int, int], scan: int) -
     picture[y < tops[0]] = 0
     for top, width, (_, brightness) in zip(tops, widths, LAYERS, strict=True):
         picture[(y >= top) & (y < top + width)] = brightness
-    for centre in random.normal(swelling, 0.07, 1 + int(5 * severity)) if label == "FLUID" else []:
+    for centre in random.normal(swelling, 0.07, 1 + int(5 * severity)) if "FLUID" in label else []:
         depth, radius = np.interp(centre, x, tops[4]), 0.04 * severity * random.uniform(0.6, 1)
         picture[((x - centre) / (0.7 * radius)) ** 2 + ((y - depth) / radius) ** 2 < 1] = 0.03
     for vessel in random.uniform(0, 1, 3):

@@ -9,20 +9,24 @@ from amsler.data.disturbances import DISTURBANCES
 from amsler.data.scans import Scans
 from amsler.models.classifier import Classifier
 from amsler.models.protocol import Machine
+from amsler.models.scans.frozen import FrozenModel
+from amsler.models.scans.network import NetworkModel
 from amsler.progress import track
 from amsler.results.schema import Disturbed
 from amsler.stats.comparison import accuracy_difference
 from amsler.stats.resampling import Scored
 from amsler.stats.scores import Scorer
 
-MOST_SCANS = 100
+MOST_SCANS = 100  # half as many for a model that sees each scan only once, whose run this would dominate
 
 
 def robustness(
     classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine: Machine, seed: int
 ) -> list[Disturbed]:
     """`rows` are of scans that the classifier has not learned from, indexed as `scans`."""
-    rows = rows.sample(min(len(rows), MOST_SCANS), random_state=seed).sort_index()
+    assert isinstance(classifier.model, FrozenModel | NetworkModel)
+    most = MOST_SCANS // (1 + classifier.model.backbone.is_cached)
+    rows = rows.sample(min(len(rows), most), random_state=seed).sort_index()
     scans, truth = scans[rows.index.to_numpy()], pd.Index(classifier.classes).get_indexer(rows["label"])
 
     def score(some: Scans) -> Scored:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +12,8 @@ from safetensors import numpy as safetensors
 from amsler.arrays import Floats, Ints
 from amsler.errors import InputError
 from amsler.models.familiarity import Familiarity
-from amsler.models.protocol import Model, nest, unnest
+from amsler.models.probe import still_holds
+from amsler.models.protocol import Model, Weights, nest, unnest
 from amsler.models.registry import FAMILIES
 from amsler.stats.calibration import Calibration
 from amsler.stats.ranking import call
@@ -31,6 +32,7 @@ class Classifier:
     threshold: float | None  # on the positive class's calibrated probability
     synthetic: bool
     familiarity: Familiarity | None = None  # a fold's model needs none
+    probe: Weights = field(default_factory=dict)  # nor this
 
     def decide(self, raw: Floats) -> tuple[Floats, Ints]:
         """Calibrated probabilities, and the class called."""
@@ -40,7 +42,7 @@ class Classifier:
 
     def save(self, folder: Path) -> None:
         settings, weights = self.model.state()
-        weights |= nest("familiarity", self.familiarity.state() if self.familiarity else {})
+        weights |= nest("familiarity", self.familiarity.state() if self.familiarity else {}) | nest("probe", self.probe)
         content = safetensors.save({name: np.asarray(array, order="C") for name, array in weights.items()})
         stored = {
             "format": FORMAT,
@@ -59,6 +61,22 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        classifier = cls._read(folder)
+        try:
+            if not classifier.probe or still_holds(classifier.probe, classifier.model, classifier.calibration):
+                return classifier
+            problem = "no longer gives the answers that were stored with it"
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # each library has its own
+            problem = f"can no longer be run ({type(error).__name__})"
+        raise InputError(
+            f"The model in {folder} {problem}. Either {SETTINGS_FILE} was changed, or a library was. Restore the "
+            "file, install the versions that the run's study.toml records, or train again."
+        )
+
+    @classmethod
+    def _read(cls, folder: Path) -> Self:
         try:
             stored = json.loads((folder / SETTINGS_FILE).read_bytes())
             if stored["format"] > FORMAT or stored["family"] not in FAMILIES:
@@ -80,6 +98,7 @@ class Classifier:
                 stored["threshold"],
                 stored["synthetic"],
                 Familiarity.restore(familiar) if familiar else None,
+                unnest("probe", weights),
             )
         except InputError:
             raise

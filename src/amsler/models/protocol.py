@@ -33,6 +33,7 @@ class Task:
     positive: int | None = None  # of two classes
     options: ModelOptions = field(default_factory=ModelOptions)
     machine: Machine = field(default_factory=Machine)
+    start: Any = None  # for scans, the NetworkModel before any training
     folder: Path = Path()  # for checkpoints
     title: str = "Fitting"
     fits: int = 1  # like this one, in the run
@@ -77,6 +78,7 @@ class Fit:
     validation: Floats  # for each check's validation rows in turn, from a model not fitted on them
     history: pd.DataFrame  # step, unit, train_accuracy, val_accuracy, train_loss, val_loss
     choice: str  # what was chosen on the validation rows, in words
+    method: str = ""  # how it was fitted, in sentences for a manuscript
     details: Settings = field(default_factory=dict)  # further fields of `Fitted` in results.json
     members: dict[str, "Fit"] = field(default_factory=dict)  # parts of an ensemble, which are reported beside it
 

@@ -9,7 +9,7 @@ from amsler.errors import InputError, listing
 from amsler.models.optidon.ensemble import fit_optidon
 from amsler.models.protocol import Fit, Model, Settings, Task
 from amsler.models.scans import regimens
-from amsler.models.scans.auto import fit_auto
+from amsler.models.scans.auto import BLUEPRINT, fit_auto
 from amsler.models.scans.frozen import FrozenModel, fit_frozen
 from amsler.models.scans.network import NetworkModel, fit_network
 from amsler.models.tables.forest import FORESTS
@@ -28,28 +28,26 @@ class Entry:
     kind: Kind
     fit: Callable[[Task], Fit]
     is_network: bool = False  # too costly for inner folds and a refit
+    blueprint: Settings | None = None  # of the network that a model of scans starts from
 
 
 def _network(name: str, blueprint: Settings, regimen: regimens.Regimen) -> Entry:
-    fit = partial(fit_network, blueprint={"preparation": PLAIN} | blueprint, regimen=regimen)
-    return Entry(name, "scans", fit, is_network=True)
+    return Entry(name, "scans", partial(fit_network, regimen=regimen), True, {"preparation": PLAIN} | blueprint)
 
 
-_VGG16 = {"architecture": "vgg16-mlp", "name": "vgg16.tv_in1k", "preparation": PLAIN, "cached": True}
-_VGG16_FEATURES = {"architecture": "vgg16", "name": "vgg16.tv_in1k", "preparation": PLAIN}
-_QUICK = partial(
-    fit_frozen,
-    blueprint={"architecture": "pooled", "name": "convnext_pico.d1_in1k", "preparation": EVENED},
-    fit_head=partial(fit_table, candidates=logistic_regressions(0.001, 0.003, 0.01, 0.03, 0.1)),
-)
+def _frozen(name: str, blueprint: Settings, fit_head: Callable[[Task], Fit]) -> Entry:
+    return Entry(name, "scans", partial(fit_frozen, fit_head=fit_head), False, blueprint | {"cached": True})
 
+
+_VGG16 = {"architecture": "vgg16", "name": "vgg16.tv_in1k", "preparation": PLAIN, "cached": True}
+_QUICK = {"architecture": "pooled", "name": "convnext_pico.d1_in1k", "preparation": EVENED}
 ENTRIES = [
-    Entry("auto", "scans", fit_auto, is_network=True),
-    Entry("frozen", "scans", _QUICK),
-    Entry("screen", "scans", partial(fit_frozen, blueprint=_VGG16_FEATURES, fit_head=fit_screen)),
+    Entry("auto", "scans", fit_auto, True, BLUEPRINT),
+    _frozen("frozen", _QUICK, partial(fit_table, candidates=logistic_regressions(0.001, 0.003, 0.01, 0.03, 0.1))),
+    _frozen("screen", _VGG16 | {"one_unit": True}, fit_screen),
     _network("cnn", {"architecture": "cnn"}, regimens.CNN),
     _network("cnn-aug", {"architecture": "cnn"}, regimens.AUGMENTED_CNN),
-    _network("vgg16-mlp", _VGG16, regimens.MLP),
+    _network("vgg16-mlp", _VGG16 | {"architecture": "vgg16-mlp"}, regimens.MLP),
     _network("densenet201", {"architecture": "densenet201", "blocks": 1}, regimens.FOCAL),
     _network("fusion", {"architecture": "fusion"}, regimens.FOCAL),
     Entry("auto", "table", partial(fit_table, candidates=LOGISTIC_REGRESSIONS, favourites=GENTLE_BOOSTERS)),

@@ -88,6 +88,8 @@ class Fitted(BaseModel):
     choice: str
     calibration: dict[str, float]
     threshold: float | None
+    method: str = ""
+    holds_rows: bool | None = None  # whether training rows can be read from the model's file
     best_epoch: int | None = None  # whose weights were kept
     screen: list[Contender] = []
     frequencies: dict[str, float] = {}  # how often each feature is in the best subsets

@@ -1,6 +1,7 @@
 """Fits one model on every fold, and turns its answers into rows of predictions.csv."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,10 @@ from amsler.data.measurements import Measurements
 from amsler.data.splits import Fold, Splits, Splitter
 from amsler.models.classifier import Classifier
 from amsler.models.familiarity import Familiarity
+from amsler.models.probe import make_probe
 from amsler.models.protocol import Fit, Machine, Model, Task
 from amsler.models.registry import Entry
+from amsler.models.scans.frozen import FrozenModel
 from amsler.models.scans.network import NetworkModel
 from amsler.models.tables.tabular import TableModel
 from amsler.models.views import examine
@@ -53,30 +56,43 @@ class Trainer:
     def machine(self) -> Machine:
         return Machine(self.study.jobs, self.study.device)
 
-    def train(self, entry: Entry) -> dict[str, Trained]:
-        """The entry's model, and then its members if it has any."""
-        folds = self.splits.numbered()
-        averaged = entry.is_network and self.splits.cross_validated
+    def train(self, entry: Entry, announce: bool = True) -> dict[str, Trained]:
+        """The entry's model, and then its members if it has any. Fits that are on the workbench are not made again."""
+        numbers, start = self.numbers(entry), cache(partial(self.start, entry))
         done: dict[int | None, dict[str, Outcome]] = {}
-        for number in track(folds, f"Fitting {entry.name}", len(folds)):
-            title = entry.name + (f", fold {number}" if number else "")
-            folder = model_folder(self.workbench, entry.name) / str(number or "final")
-            if outcomes := load_outcomes(folder):
-                say(f"{title}: already fitted.")
-            elif averaged and number is None:
-                outcomes = {entry.name: self._average([one[entry.name] for one in done.values()])}
-            else:
-                task = replace(self.task(folds[number]), folder=folder, title=title)
-                # Small products are slower on several threads, and their rounding would vary with --jobs.
-                with threadpool_limits(1, "blas"):
-                    fit = entry.fit(
-                        replace(task, fits=len(folds) - averaged, repeats=len(folds) - averaged - len(done))
-                    )
-                    fits = {entry.name: fit} | fit.members
-                    outcomes = {name: self._finish(one, number, [folds[number]]) for name, one in fits.items()}
-                save_outcomes(outcomes, folder)
-            done[number] = outcomes
+        for number in track(numbers, f"Fitting {entry.name}", len(numbers)):
+            if (outcomes := load_outcomes(self.folder(entry, number))) and announce:
+                say(f"{_title(entry, number)}: already fitted.")
+            done[number] = outcomes or self.fit(entry, number, start())
+        if None not in done:
+            done[None] = {entry.name: self._average([one[entry.name] for one in done.values()])}
         return {name: self._gather(name, {number: one[name] for number, one in done.items()}) for name in done[None]}
+
+    def numbers(self, entry: Entry) -> list[int | None]:
+        """Of the fits to make. With folds, a network's final model is their mean, and needs no fit."""
+        averaged = entry.is_network and self.splits.cross_validated
+        return [number for number in self.splits.numbered() if number or not averaged]
+
+    def folder(self, entry: Entry, number: int | None) -> Path:
+        return model_folder(self.workbench, entry.name) / str(number or "final")
+
+    def start(self, entry: Entry) -> NetworkModel | None:
+        if entry.blueprint is None:
+            return None
+        return NetworkModel.untrained(entry.blueprint, self.study.options, len(self.cohort.classes), self.study.seed)
+
+    def fit(self, entry: Entry, number: int | None, start: NetworkModel | None) -> dict[str, Outcome]:
+        """One fit, which is left on the workbench. This is the task that a cluster's workers run too."""
+        fold, numbers, folder = self.splits.numbered()[number], self.numbers(entry), self.folder(entry, number)
+        task = replace(self.task(fold), start=start, folder=folder, title=_title(entry, number))
+        # Small products are slower on several threads, and their rounding would vary with --jobs.
+        with threadpool_limits(1, "blas"):
+            fit = entry.fit(replace(task, fits=len(numbers), repeats=len(numbers) - numbers.index(number)))
+            outcomes = {
+                name: self._finish(one, number, [fold]) for name, one in ({entry.name: fit} | fit.members).items()
+            }
+        save_outcomes(outcomes, folder)
+        return outcomes
 
     def task(self, fold: Fold) -> Task:
         seen = np.union1d(fold.train, fold.val)
@@ -94,8 +110,11 @@ class Trainer:
         models = [one.classifier.model for one in folds]
         model = NetworkModel.mean_of([one for one in models if isinstance(one, NetworkModel)])
         validation = np.concatenate([one.raw["val"] for one in folds])
-        fit = Fit(model, validation, pd.DataFrame(), f"the mean of the {len(folds)} folds' networks")
-        return self._finish(fit, None, self.splits.folds)
+        fit = Fit(
+            model, validation, pd.DataFrame(), f"the mean of the {len(folds)} folds' networks", folds[0].fitted.method
+        )
+        with threadpool_limits(1, "blas"):
+            return self._finish(fit, None, self.splits.folds)
 
     def _finish(self, fit: Fit, number: int | None, folds: list[Fold]) -> Outcome:
         """Calibrate, and set the threshold, on the validation rows of the folds that it was fitted on. Then answer."""
@@ -110,15 +129,24 @@ class Trainer:
             split: fit.validation if split == "val" else fit.model.predict(self.cohort.inputs[rows], self.machine)
             for split, rows in self.splits.rows(self.splits.numbered()[number]).items()
         }
-        fitted = Fitted(
-            fold=number, choice=fit.choice, calibration=asdict(calibration), threshold=threshold, **fit.details
-        )
         model, inputs = fit.model, self.cohort.inputs
+        head = model.head if isinstance(model, FrozenModel) else model
+        fitted = Fitted(
+            fold=number,
+            choice=fit.choice,
+            method=fit.method,
+            holds_rows=isinstance(head, TableModel) and head.holds_rows,
+            calibration=asdict(calibration),
+            threshold=threshold,
+            **fit.details,
+        )
         if isinstance(model, TableModel) and isinstance(inputs, Measurements):
             model = model.with_background(inputs[folds[0].train], self.study.seed)
         classifier = Classifier(model, classes, self.positive, calibration, threshold, synthetic)
         if number is None:
-            classifier = replace(classifier, familiarity=self._familiarity(model, folds[0]))
+            classifier = replace(
+                classifier, familiarity=self._familiarity(model, folds[0]), probe=make_probe(model, calibration)
+            )
         return Outcome(classifier, raw, fit.history, fitted)
 
     def _familiarity(self, model: Model, fold: Fold) -> Familiarity:
@@ -141,6 +169,10 @@ class Trainer:
         classifiers = {number: one.classifier for number, one in outcomes.items()}
         fitted = [one.fitted for one in outcomes.values()]
         return Trained(classifiers, pd.concat(tables), pd.concat(histories)[COLUMNS], fitted)
+
+
+def _title(entry: Entry, number: int | None) -> str:
+    return entry.name + (f", fold {number}" if number else "")
 
 
 def answers(samples: pd.DataFrame, classifier: Classifier, raw: Floats) -> pd.DataFrame:

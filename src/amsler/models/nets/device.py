@@ -71,8 +71,9 @@ class Device:
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
         cudnn = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+        gpus = [self.where] if self.where.type == "cuda" else []
         try:
-            with torch.random.fork_rng([self.where] if self.where.type == "cuda" else []), cudnn:
+            with torch.random.fork_rng(gpus), cudnn, threadpool_limits(1, "blas"):
                 yield
         finally:
             torch.set_num_threads(before)
@@ -83,6 +84,6 @@ class Device:
         A batch a core is quicker than all cores on one batch, and --jobs changes no digit.
         """
         jobs = self.jobs if self.where.type == "cpu" else 1
-        with self.repeatable(threads=1), threadpool_limits(1, "blas"):
-            parts = batches(np.arange(rows), self.inference_rows)
+        with self.repeatable(threads=1):
+            parts = batches(np.arange(rows), self.inference_rows // 2)  # a mirrored view may double it
             return list(in_parallel(torch.no_grad()(work), parts, description, jobs))

@@ -72,7 +72,14 @@ def fit_optidon(task: Task) -> Fit:
     }
     choice = f"a stack of {len(MEMBERS)} models of {listing(columns.names, 100)}"
     choice += f", on {len(rows):,} of the {len(task.train):,} training rows" * (len(rows) < len(task.train))
-    return Fit(models[NAME], answers[NAME], curves[NAME], choice, {"frequencies": frequencies}, members)
+    method = (
+        f"{models[NAME].encoder.in_words()} Of up to {task.options.subsets:,} random subsets of {len(columns.names)} "
+        "features, the one with an SVM's best cross-validated AUC was kept. An SVM then labelled "
+        f"{task.options.virtual:g} virtual rows for each real one, and a random forest, an SVM, XGBoost, LightGBM and "
+        f"CatBoost learned from both kinds, with class weights. Each was tuned in {task.options.trials:,} trials on "
+        "inner folds, and a linear SVM stacked their out-of-fold probabilities."
+    )
+    return Fit(models[NAME], answers[NAME], curves[NAME], choice, method, {"frequencies": frequencies}, members)
 
 
 def _select(task: Task, searches: list[tuple[Ints, int]]) -> list[tuple[Columns, dict[str, float]]]:

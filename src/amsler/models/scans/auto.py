@@ -39,19 +39,18 @@ def fit_auto(task: Task) -> Fit:
     scans = f"the flattened retinas of {scans}"
     say(f"{task.title}: training {BLUEPRINT['name']} on {scans}, for {epochs} epochs on {device.where}.")
     task = replace(task, checks=[(used, val)], options=task.options.model_copy(update={"epochs": epochs}))
-    fit = fit_network(task, BLUEPRINT, AUTO if len(used) < MANY_SCANS else replace(AUTO, batch=4 * (AUTO.batch or 1)))
+    fit = fit_network(task, AUTO if len(used) < MANY_SCANS else replace(AUTO, batch=4 * (AUTO.batch or 1)))
     return replace(fit, choice=f"{fit.choice}, on {scans}")
 
 
 def _affordable(task: Task) -> int:
     """The passes that this fit's share of the budget buys. They are kept, so that a resumed run plans the same."""
-    from amsler.models.nets import architectures, loop
+    from amsler.models.nets import loop
     from amsler.models.nets.device import Device
 
     path = task.folder / "passes.json"
     if not (path.exists() and path.stat().st_size):
-        network = architectures.build(BLUEPRINT | {"classes": task.classes}, False)
-        rate = loop.scans_a_second(network, Device.of(task.machine), (AUTO.batch or 1, ROWS, COLUMNS))
+        rate = loop.scans_a_second(task.start.trainable(), Device.of(task.machine), (AUTO.batch or 1, ROWS, COLUMNS))
         task.folder.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(int(60 * (task.options.budget or 0) / task.fits * rate / MEASURING)))
     return json.loads(path.read_text())

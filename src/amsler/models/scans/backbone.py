@@ -1,13 +1,15 @@
 """The frozen part of a network. Its features of a scan are computed once and cached."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from amsler.arrays import Array, Floats, Ints
+from amsler.arrays import Array, Ints
 from amsler.data import preparation, scans
 from amsler.data.scans import Scans
 from amsler.models.protocol import Machine, Settings, Weights
@@ -25,11 +27,10 @@ class Backbone:
         if self.blueprint["preparation"] not in preparation.PREPARATIONS:
             raise ValueError(f"unknown preparation {self.blueprint['preparation']}")
 
-    @classmethod
-    def pretrained(cls, blueprint: Settings) -> Self:
-        from amsler.models.nets import architectures, weights
-
-        return cls(blueprint, weights.weights_of(architectures.build(blueprint, True).frozen))
+    @property
+    def is_cached(self) -> bool:
+        """Whether models see only its features, as they can where scans are never augmented."""
+        return bool(self.blueprint.get("cached"))
 
     @cached_property
     def network(self) -> "Network":
@@ -40,15 +41,33 @@ class Backbone:
         weights.set_weights(network.frozen, self.weights)
         return network
 
+    def in_words(self, own_weights: Path | None) -> str:
+        architecture = self.blueprint["architecture"]
+        start = "weights from ImageNet (from timm)" if architecture != "cnn" else "random weights"
+        start = "the authors' own weights" if own_weights and architecture == "timm" else start
+        return (
+            f"Each B-scan was {preparation.PREPARATIONS[self.blueprint['preparation']]}. "
+            f"The network was {self.blueprint.get('name', architecture)}, with {start}."
+        )
+
     def greys(self, inputs: Scans) -> Array:
         return preparation.prepare(inputs, self.blueprint["preparation"])
 
-    def features(self, inputs: Scans, machine: Machine) -> Floats:
+    def reader(self, inputs: Scans, machine: Machine) -> Callable[[Ints], Array]:
+        """Fills the cache, and then gives any rows' features or, if those are not cached, their greys."""
+        if not self.is_cached:
+            preparation.prepare_ahead(inputs, self.blueprint["preparation"], machine.jobs)
+            return lambda rows: self.greys(inputs[rows])
         self.cache_features(inputs, machine)
-        return np.stack([inputs.cache.require(self._identity, key)["features"] for key in inputs.keys])
+        return lambda rows: np.stack(
+            [inputs.cache.require(self.identity, key)["features"] for key in inputs[rows].keys]
+        )
+
+    def uncached(self, inputs: Scans) -> Scans:
+        return inputs[np.flatnonzero([not inputs.cache.get(self.identity, key) for key in inputs.keys])]
 
     def cache_features(self, inputs: Scans, machine: Machine) -> None:
-        missing = inputs[np.flatnonzero([not inputs.cache.get(self._identity, key) for key in inputs.keys])]
+        missing = self.uncached(inputs)
         if not len(missing):
             return
         from amsler.models.nets.device import Device
@@ -59,12 +78,12 @@ class Backbone:
         def compute(rows: Ints) -> None:
             features = frozen(device.tensor(self.greys(missing[rows]))).cpu().contiguous().numpy()
             for key, row in zip(missing[rows].keys, features, strict=True):
-                inputs.cache.put(self._identity, key, {"features": row})
+                inputs.cache.put(self.identity, key, {"features": row})
 
         device.infer(compute, len(missing), f"Computing features of {len(missing):,} scans")
 
     @cached_property
-    def _identity(self) -> str:
+    def identity(self) -> str:
         makeup = [scans.PREPARATION, self.blueprint["name"], self.blueprint["preparation"], sorted(self.weights)]
         digest = hashlib.sha256(repr(makeup).encode())
         for name in sorted(self.weights):

@@ -17,20 +17,14 @@ from amsler.models.tables.tabular import TableModel
 ROWS_AT_ONCE = 2_000
 
 
-@dataclass(frozen=True)
 class Features:
     """Stands in for Measurements, and reads only the rows that are asked for."""
 
-    backbone: Backbone
-    scans: Scans
-    machine: Machine
-
-    def __post_init__(self) -> None:
-        self.backbone.cache_features(self.scans, self.machine)
+    def __init__(self, backbone: Backbone, scans: Scans, machine: Machine) -> None:
+        self.read, self.one_unit = backbone.reader(scans, machine), backbone.blueprint.get("one_unit", False)
 
     def __getitem__(self, rows: Ints) -> Measurements:
-        one_layer = self.backbone.blueprint["architecture"] == "vgg16"
-        return Measurements.unnamed(self.backbone.features(self.scans[rows], self.machine), one_unit=one_layer)
+        return Measurements.unnamed(self.read(rows), self.one_unit)
 
 
 @dataclass(frozen=True)
@@ -49,8 +43,8 @@ class FrozenModel:
 
     def examine(self, inputs: Scans, machine: Machine) -> tuple[Floats, Floats]:
         """Probabilities, and the features that they come from."""
-        features = self.backbone.features(inputs, machine)
-        return self.head.predict(Measurements.unnamed(features), machine), features
+        features = Features(self.backbone, inputs, machine)[np.arange(len(inputs))]
+        return self.head.predict(features, machine), features.numbers
 
     def heat_maps(self, inputs: Scans, classes: Ints, machine: Machine) -> Floats | None:
         """Of a linear head. Trees and neighbours have no gradient."""
@@ -69,12 +63,17 @@ class FrozenModel:
 
     @classmethod
     def restore(cls, settings: Settings, weights: Weights) -> Self:
-        backbone = Backbone(settings["backbone"], unnest("backbone", weights))
+        backbone = Backbone(settings["backbone"] | {"cached": True}, unnest("backbone", weights))
         return cls(backbone, TableModel.restore(settings["head"], unnest("head", weights)))
 
 
-def fit_frozen(task: Task, blueprint: Settings, fit_head: Callable[[Task], Fit]) -> Fit:
-    backbone = Backbone.pretrained(blueprint)
+def fit_frozen(task: Task, fit_head: Callable[[Task], Fit]) -> Fit:
+    backbone = task.start.backbone
     fit = fit_head(replace(task, inputs=Features(backbone, task.inputs, task.machine)))
     assert isinstance(fit.model, TableModel)
-    return replace(fit, model=FrozenModel(backbone, fit.model), choice=f"frozen {blueprint['name']} with {fit.choice}")
+    return replace(
+        fit,
+        model=FrozenModel(backbone, fit.model),
+        choice=f"frozen {backbone.blueprint['name']} with {fit.choice}",
+        method=f"{backbone.in_words(None)} It was left as it is, and its features were the inputs. {fit.method}",
+    )

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from amsler.arrays import Array, Floats, Ints
-from amsler.data.preparation import prepare_ahead
+from amsler.arrays import Floats, Ints
 from amsler.data.scans import Scans
+from amsler.findings import count
 from amsler.models.protocol import Fit, Machine, Settings, Task, Weights, nest, unnest
 from amsler.models.scans.backbone import Backbone
 from amsler.models.scans.regimens import Regimen
+from amsler.study import ModelOptions
 
 if TYPE_CHECKING:
     from amsler.models.nets.architectures import Network
+    from amsler.models.nets.committee import Committee
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +33,21 @@ class NetworkModel:
         return None
 
     @classmethod
+    def untrained(cls, blueprint: Settings, options: ModelOptions, classes: int, seed: int) -> Self:
+        from amsler.models.nets import architectures
+        from amsler.models.nets.weights import weights_of
+
+        blueprint = blueprint | {"classes": classes} | ({"blocks": options.blocks} if "blocks" in blueprint else {})
+        network = architectures.build(blueprint, options.weights or True, seed)
+        return cls(Backbone(blueprint, weights_of(network.frozen)), [weights_of(network.trained)])
+
+    @classmethod
     def mean_of(cls, models: Sequence[Self]) -> Self:
         return cls(models[0].backbone, [member for model in models for member in model.members])
 
     @cached_property
     def networks(self) -> list["Network"]:
+        from amsler.models.nets.committee import fold_norms
         from amsler.models.nets.weights import set_weights
 
         blank = self.backbone.network
@@ -43,31 +55,39 @@ class NetworkModel:
         networks = [copy.deepcopy(blank, {id(one): one for one in shared}) for _ in self.members]
         for network, weights in zip(networks, self.members, strict=True):
             set_weights(network.trained, weights)
+            fold_norms(network.trained)
         return networks
 
-    def predict(self, inputs: Scans, machine: Machine) -> Floats:
-        return self.examine(inputs, machine)[0]
+    def trainable(self) -> "Network":
+        """With its own copy of the first member's weights."""
+        from amsler.models.nets.weights import set_weights
 
-    def examine(self, inputs: Scans, machine: Machine) -> tuple[Floats, Floats]:
+        network = replace(self.backbone).network
+        set_weights(network.trained, {name: array.copy() for name, array in self.members[0].items()})
+        return network
+
+    def committee(self, precomputed: bool) -> "Committee":
+        from amsler.models.nets.committee import Committee
+
+        return Committee(self.networks, self.backbone.blueprint.get("mirrored", False), precomputed)
+
+    def predict(self, inputs: Scans, machine: Machine) -> Floats:
+        return self.examine(inputs, machine, most_features=0)[0]
+
+    def examine(self, inputs: Scans, machine: Machine, most_features: int | None = None) -> tuple[Floats, Floats]:
         """Probabilities, and the features that the first network's come from."""
         from amsler.models.nets.device import Device
 
-        device, feed = Device.of(machine), Inputs(self.backbone, inputs, machine)
-        networks = [device.hold(network) for network in self.networks]
+        device, read = Device.of(machine), self.backbone.reader(inputs, machine)
+        committee = device.hold(self.committee(self.backbone.is_cached))
 
         def answer(rows: Ints) -> tuple[Floats, Floats]:
-            given, answers, hidden = device.tensor(feed(rows)), [], []
-            for view in (given, given.flip(2)) if self.backbone.blueprint.get("mirrored") else (given,):
-                outputs = view if feed.are_features else networks[0].frozen(view)
-                for one in networks:
-                    hidden.append(one.trained[:-1](outputs))
-                    answers.append(one.trained[-1](hidden[-1]).cpu().double().softmax(1).numpy())
-            return np.mean(answers, axis=0), hidden[0].cpu().numpy()
+            scores, features = (one.cpu() for one in committee(device.tensor(read(rows))))
+            return scores.double().softmax(2).mean(0).numpy().copy(), features[:, :most_features].numpy().copy()
 
-        probabilities, features = zip(
-            *device.infer(answer, len(inputs), f"Classifying {len(inputs):,} scans"), strict=True
-        )
-        return np.concatenate(probabilities), np.concatenate(features)
+        answers = device.infer(answer, len(inputs), f"Classifying {len(inputs):,} scans")
+        probabilities, features = map(np.concatenate, zip(*answers, strict=True))
+        return probabilities, features
 
     def heat_maps(self, inputs: Scans, classes: Ints, machine: Machine) -> Floats | None:
         from amsler.models.nets.device import Device
@@ -91,36 +111,31 @@ class NetworkModel:
         return cls(Backbone(settings["backbone"], unnest("backbone", weights)), members)
 
 
-class Inputs:
-    """Some rows' greys; or their cached features, where the blueprint says that scans are never augmented."""
-
-    def __init__(self, backbone: Backbone, scans: Scans, machine: Machine) -> None:
-        self.backbone, self.scans, self.machine = backbone, scans, machine
-        self.are_features = bool(backbone.blueprint.get("cached"))
-        prepare_ahead(scans, backbone.blueprint["preparation"], machine.jobs)
-        if self.are_features:
-            backbone.cache_features(scans, machine)
-
-    def __call__(self, rows: Ints) -> Array:
-        some = self.scans[rows]
-        return self.backbone.features(some, self.machine) if self.are_features else self.backbone.greys(some)
-
-
-def fit_network(task: Task, blueprint: Settings, regimen: Regimen) -> Fit:
-    from amsler.models.nets import architectures, loop
+def fit_network(task: Task, regimen: Regimen) -> Fit:
+    from amsler.models.nets import loop
     from amsler.models.nets.device import Device
     from amsler.models.nets.weights import weights_of
 
-    blueprint = (
-        blueprint | {"classes": task.classes} | ({"blocks": task.options.blocks} if "blocks" in blueprint else {})
-    )
-    regimen = replace(regimen, epochs=task.options.epochs or regimen.epochs)
-    network = architectures.build(blueprint, task.options.weights or True, task.seed)
-    backbone = Backbone(blueprint, weights_of(network.frozen))
-    inputs = Inputs(backbone, task.inputs, task.machine)
-    history, epoch = loop.train(loop.Feed(network, Device.of(task.machine), inputs, inputs.are_features), task, regimen)
+    backbone, network = task.start.backbone, task.start.trainable()
+    regimen, blueprint = replace(regimen, epochs=task.options.epochs or regimen.epochs), backbone.blueprint
+    feed = loop.Feed(network, Device.of(task.machine), backbone.reader(task.inputs, task.machine), backbone.is_cached)
+    history, epoch = loop.train(feed, task, regimen)
     model = NetworkModel(backbone, [weights_of(network.trained)])
-    choice = f"{blueprint.get('name', blueprint['architecture'])} after epoch {epoch} of {len(history)}"
-    validation = model.predict(task.inputs[task.checks[0][1]], task.machine)
-    details = {"best_epoch": epoch} if regimen.patience else {}
-    return Fit(model, validation, pd.DataFrame(history).assign(unit="epoch"), choice, details)
+    return Fit(
+        model,
+        model.predict(task.inputs[task.checks[0][1]], task.machine),
+        pd.DataFrame(history).assign(unit="epoch"),
+        f"{blueprint.get('name', blueprint['architecture'])} after epoch {epoch} of {len(history)}",
+        f"{backbone.in_words(task.options.weights)} {_what_learned(blueprint)} {regimen.in_words()}"
+        + " Each answer is the mean for a scan and its mirror image." * blueprint.get("mirrored", False),
+        {"best_epoch": epoch} if regimen.patience else {},
+    )
+
+
+def _what_learned(blueprint: Settings) -> str:
+    return {
+        "vgg16-mlp": "A new head of 256 units, with dropout of 0.3, was trained on its frozen convolutions",
+        "densenet201": f"Its last {count(blueprint.get('blocks', 1), 'block')} and a head of 512 units were trained",
+        "fusion": "The last stages of its EfficientNet-B3 and ResNet-50, and a new head with attention, were trained",
+        "cnn": "Its two convolutions (32 and 64 filters) and its dense layer of 512 units were trained",
+    }.get(blueprint["architecture"], "All its layers and a new head were trained")

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from amsler.findings import count
+
 WARM_UP = 0.2  # of a cycle
 
 
@@ -23,6 +25,11 @@ class Augmentation:
     blur: float = 0  # the largest standard deviation, in pixels
     speckle: float = 0
 
+    def in_words(self) -> str:
+        names = {"degrees": "rotation", "across": "width", "down": "height"}
+        used = [names.get(name, name) for name, limit in vars(self).items() if limit != getattr(Augmentation, name)]
+        return f"Training scans were mirrored at random, and varied in {', '.join(used)}."
+
 
 @dataclass(frozen=True)
 class Regimen:
@@ -38,6 +45,20 @@ class Regimen:
     weighted: bool = False
     smoothing: float = 0
     augmentation: Augmentation | None = None
+
+    def in_words(self) -> str:
+        schedule = {"constant": "a constant", "cosine": "a cosine decay from a", "cycle": "one cycle up to a"}
+        loss = "class-weighted " * self.weighted + (
+            f"focal loss (gamma {self.focus:g})" if self.focus else "cross-entropy"
+        )
+        stopping = f", stopping after {self.patience} without a better validation accuracy and keeping the best"
+        return (
+            f"by {f'AdamW (weight decay {self.decay:g})' if self.decay else 'Adam'}, with {schedule[self.schedule]} "
+            f"learning rate of {self.rate:g}, {f'batches of up to {self.batch}' if self.batch else 'one batch'} and "
+            f"{loss}{f' with label smoothing of {self.smoothing:g}' * bool(self.smoothing)}, for "
+            f"{count(self.epochs, 'epoch')}{stopping * bool(self.patience)}. "
+            + (self.augmentation.in_words() if self.augmentation else "Scans were not augmented.")
+        )
 
     def rate_at(self, epoch: int, within: float) -> float:
         if self.schedule == "constant":

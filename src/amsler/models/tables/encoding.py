@@ -36,6 +36,11 @@ class Encoder:
         commonest = [Counter(filter(None, column)).most_common(MOST_LEVELS) for column in table.categories.T]
         return cls(mean, scale, [sorted(level for level, _ in column) or [_NO_LEVEL] for column in commonest])
 
+    def in_words(self) -> str:
+        numbers = f"standardised and cut off at ±{self.widest:g} SD" if self.widest else "centred"
+        categories = ", and categories became indicators" * bool(self.levels)
+        return f"By the fitted rows alone, numbers were {numbers}{categories}."
+
     @property
     def owners(self) -> Ints:
         """For each column of the matrix, the feature that it comes from."""

@@ -28,6 +28,7 @@ def _fit(matrix: Floats, labels: Ints, task: Task, depth: int, **settings: Any) 
         bagging_fraction=0.7,
         bagging_freq=1,
         max_bin=63,
+        enable_bundle=columns <= COLUMNS_A_TREE[1],  # its search is quadratic in the columns
         **settings,
     )
 

@@ -13,6 +13,8 @@ from amsler.models.protocol import Task
 from amsler.models.tables.heads import Learner, temperature
 from amsler.models.tables.span import Span
 
+MOST_SPANNED_ROWS = 500  # finding the span takes time with their square, and the solver does not
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -24,10 +26,10 @@ class Linear:
         return special.softmax(np.einsum("rf,fc->rc", matrix, self.coefficients) + self.intercepts, axis=1)
 
 
-def fit_linear(estimator: Any, matrix: Floats, labels: Ints, tempered: bool = False) -> Linear:
+def fit_linear(estimator: Any, matrix: Floats, labels: Ints, tempered: bool = False, spanned: bool = True) -> Linear:
     from sklearn.exceptions import ConvergenceWarning
 
-    span = Span.of(matrix)
+    span = Span.of(matrix) if spanned else Span(matrix, matrix, None)
     # A fit that stops short is still a candidate like any other: the validation rows judge it.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         estimator.fit(span.coordinates, labels)
@@ -42,7 +44,7 @@ def fit_linear(estimator: Any, matrix: Floats, labels: Ints, tempered: bool = Fa
 def fit_logistic(matrix: Floats, labels: Ints, task: Task, c: float) -> Linear:
     from sklearn.linear_model import LogisticRegression
 
-    return fit_linear(LogisticRegression(C=c, max_iter=200), matrix, labels)
+    return fit_linear(LogisticRegression(C=c, max_iter=200), matrix, labels, spanned=len(matrix) <= MOST_SPANNED_ROWS)
 
 
 def logistic_regressions(*strengths: float) -> list[Learner]:

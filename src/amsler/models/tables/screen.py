@@ -31,7 +31,11 @@ def fit_screen(task: Task) -> Fit:
     fit = fit_table(replace(task, train=rows, checks=checks), [CONTENDERS[ranking[0]["name"]]])
     sampled = f", on {len(rows):,} of the {len(task.train):,} training rows" * (len(rows) < len(task.train))
     return replace(
-        fit, choice=f"{fit.choice}, the most accurate of {len(ranking)}{sampled}", details={"screen": ranking}
+        fit,
+        choice=f"{fit.choice}, the most accurate of {len(ranking)}{sampled}",
+        method=f"{fit.method} {len(ranking)} classical models were ranked by accuracy in up to {FOLDS} folds of the "
+        "training rows, and the best was kept.",
+        details={"screen": ranking},
     )
 
 

@@ -1,7 +1,9 @@
 """A model of measurements: an encoder and the heads that validated best."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields, replace
 from typing import ClassVar, Self
 
@@ -47,6 +49,11 @@ class TableModel:
     def predict_each(self, inputs: Measurements) -> list[Floats]:
         matrix = self.encoder(inputs)
         return [head(matrix) for head in self.heads]
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows can be read from the stored model."""
+        return any(isinstance(head, Kernel | Neighbours) for head in self.heads)
 
     def with_background(self, fitted: Measurements, seed: int) -> Self:
         return replace(self, background=background_of(self.encoder(fitted.only(self.columns)), seed))
@@ -104,14 +111,21 @@ def fit_table(task: Task, candidates: Sequence[Learner], favourites: Sequence[Le
     curves = learning_curves(
         task, *task.checks[0], lambda rows: {"": first if len(rows) == len(first_rows) else _fit(task, rows, team)}
     )
-    return Fit(model, blend(team), curves[""], choice)
+    method = model.encoder.in_words()
+    if len(learners) > 1:
+        names = "; ".join(learner.name for learner in learners)
+        method += f" The model was chosen by calibrated log loss on validation rows from: {names}."
+    return Fit(model, blend(team), curves[""], choice, method)
 
 
 def _fit(task: Task, rows: Ints, learners: Sequence[Learner]) -> TableModel:
     inputs = task.inputs[rows]
     columns, encoder = inputs.columns, Encoder.fit(inputs)
     inputs = encoder(inputs)
-    return TableModel(columns, encoder, [learner.fit(inputs, task.labels[rows], task) for learner in learners])
+    # The learners' own filters of warnings are not safe in threads, so one outlasts them all.
+    with warnings.catch_warnings(action="ignore", category=UserWarning), ThreadPoolExecutor(task.machine.jobs) as pool:
+        heads = pool.map(lambda learner: learner.fit(inputs, task.labels[rows], task), learners)
+        return TableModel(columns, encoder, list(heads))
 
 
 def learning_curves(
