@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint gpu
+PEERS ?= .peers
+
+.PHONY: demo test lint bench scale gpu package
 
 demo: .venv/installed
 	$(BIN)/amsler demo
@@ -11,7 +13,16 @@ test: .venv/installed
 
 gpu: .venv/installed
 	$(BIN)/pytest tests/test_networks.py tests/test_models.py
-	$(BIN)/python benchmarks/networks.py 1000 15
+	$(BIN)/python benchmarks/bench.py $(PEERS) densenet densenet_at_scale
+
+bench: .venv/installed $(PEERS)/installed
+	$(BIN)/python benchmarks/bench.py $(PEERS)
+
+scale: .venv/installed
+	$(BIN)/python benchmarks/scale.py runs/scale
+
+package:
+	tests/package.sh $(PYTHON)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -22,4 +33,13 @@ lint: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	touch $@
+
+# PyCaret needs Python 3.11. OpenVINO comes without its dependencies, since one of them reports usage.
+$(PEERS)/installed:
+	$(PYTHON) -m venv $(PEERS)/pycaret
+	$(PEERS)/pycaret/bin/pip install --quiet pycaret==3.3.2 six
+	$(PYTHON) -m venv $(PEERS)/others
+	$(PEERS)/others/bin/pip install --quiet cleanvision==0.3.7 ImageHash==4.3.2 onnxruntime==1.32.0 packaging
+	$(PEERS)/others/bin/pip install --quiet --no-deps openvino==2026.5.1
 	touch $@

@@ -14,11 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import real_data, trainer
+from common import trainer
 from PIL import Image
+from timing import real_data
 
 from amsler.data.disturbances import DISTURBANCES
 from amsler.data.preparation import EVENED
+from amsler.models.registry import find_entry
 from amsler.models.scans import regimens
 from amsler.models.scans.auto import BLUEPRINT
 from amsler.models.scans.network import fit_network
@@ -57,10 +59,12 @@ def main(scratch: Path, variants: list[str]) -> None:
     print("| variant | Kermany | widened | disturbed | OCTID | OCTID, DR AUC | reverse | reverse, DME AUC |")
     for name in variants:
         blueprint, regimen = BLUEPRINT | VARIANTS[name][0], replace(regimens.AUTO, **{"epochs": 8} | VARIANTS[name][1])
+        entry = replace(find_entry("auto", "scans"), blueprint=blueprint)
         tasks = [
-            replace(one.task(one.splits.final), folder=Path(tempfile.mkdtemp(dir=scratch))) for one in (kermany, octid)
+            replace(one.task(one.splits.final), start=one.start(entry), folder=Path(tempfile.mkdtemp(dir=scratch)))
+            for one in (kermany, octid)
         ]
-        fitted = [fit_network(task, blueprint, regimen).model for task in tasks]
+        fitted = [fit_network(task, regimen).model for task in tasks]
         for mirrored in (True, False) if name == "reference" else (True,):
             forward, reverse = (
                 replace(one, backbone=replace(one.backbone, blueprint=one.backbone.blueprint | {"mirrored": mirrored}))

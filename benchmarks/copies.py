@@ -1,7 +1,6 @@
-"""Finding copies, beside ImageHash and CleanVision. PEERS is a Python that has those two installed.
+"""Planted copies among the real scans, beside ImageHash and CleanVision. PEERS is a Python that has those two.
 
-usage: python benchmarks/copies.py PEERS              planted copies among the real scans
-       python benchmarks/copies.py PEERS FOLDER N     time on N synthetic scans, written to FOLDER if not there
+usage: python benchmarks/copies.py PEERS
 """
 
 import json
@@ -12,8 +11,8 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from common import real_data, timed, write_synthetic_scans
 from PIL import Image, ImageEnhance, ImageOps
+from timing import real_data, timed
 
 random = np.random.default_rng(11)
 COPIES_AN_EDIT = 100
@@ -51,7 +50,7 @@ def run(finder: str, folder: Path, scratch: Path) -> tuple[set[tuple[str, str]],
     script, out = Path(__file__).with_name("copy_finders.py"), scratch / "groups.json"
     os.environ.update(AMSLER_CACHE=str(scratch / "cache"), TQDM_DISABLE="1")
     seconds, megabytes = timed(
-        script, finder, folder, out, python=sys.executable if finder == "Amsler" else sys.argv[1]
+        script, folder, out, finder, python=sys.executable if finder == "Amsler" else sys.argv[1]
     )
     return (
         {pair for group in json.loads(out.read_text()) for pair in combinations(sorted(group), 2)},
@@ -82,14 +81,6 @@ def accuracy(scratch: Path) -> None:
         )
 
 
-def speed(scratch: Path, folder: Path, scans: int) -> None:
-    write_synthetic_scans(folder, scans)
-    print("| | seconds | peak MB | pairs |\n|---|---|---|---|")
-    for title, finder in (("CleanVision",) * 2, ("Amsler", "Amsler"), ("Amsler, scans in the cache", "Amsler")):
-        pairs, seconds, megabytes = run(finder, folder, scratch)
-        print(f"| {title} | {seconds:.0f} | {megabytes:.0f} | {len(pairs)} |", flush=True)
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        speed(Path(scratch), Path(sys.argv[2]), int(sys.argv[3])) if len(sys.argv) > 2 else accuracy(Path(scratch))
+        accuracy(Path(scratch))

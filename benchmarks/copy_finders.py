@@ -1,6 +1,6 @@
 """Runs one finder of copies on a folder, in whichever environment has it, and writes the groups of file names.
 
-usage: python benchmarks/copy_finders.py FINDER FOLDER OUT.json
+usage: python benchmarks/copy_finders.py FOLDER OUT.json FINDER
 """
 
 import json
@@ -30,7 +30,7 @@ def perceptual_hash(path: Path) -> int:
 
 
 def image_hash(folder: Path) -> list[list[Path]]:
-    paths = sorted(folder.rglob("*.jpg"))
+    paths = sorted(folder.rglob("*.jp*g"))
     with ProcessPoolExecutor() as pool:
         hashes = np.array(list(pool.map(perceptual_hash, paths, chunksize=50)), np.uint64)
     near = (np.flatnonzero(np.bitwise_count(hashes[:later] ^ hashes[later]) <= 5) for later in range(len(paths)))
@@ -47,6 +47,6 @@ def clean_vision(folder: Path) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    finder = {"Amsler": amsler, "ImageHash": image_hash, "CleanVision": clean_vision}[sys.argv[1]]
-    groups = [[Path(one).name for one in group] for group in finder(Path(sys.argv[2])) if len(group) > 1]
-    Path(sys.argv[3]).write_text(json.dumps(groups))
+    finder = {"Amsler": amsler, "ImageHash": image_hash, "CleanVision": clean_vision}[sys.argv[3]]
+    groups = [[Path(one).name for one in group] for group in finder(Path(sys.argv[1])) if len(group) > 1]
+    Path(sys.argv[2]).write_text(json.dumps(groups))

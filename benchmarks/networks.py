@@ -1,76 +1,43 @@
-"""VGG16's features and DenseNet201's fine-tuning beside plain PyTorch, on the GPU if there is one.
+"""Amsler's side of the races of networks. Each starts from the files."""
 
-Both sides start from the files. Amsler's fine-tuning includes each epoch's learning curve and checkpoint.
-
-usage: python benchmarks/networks.py [SCANS EPOCHS]
-"""
-
-import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
-import plain_networks as plain
-import torch
-from common import first_task, real_data
+from common import trainer
+from timing import seconds
 
-from amsler.data.preparation import PLAIN
+from amsler import process
 from amsler.data.sources import read_source
-from amsler.models.nets import architectures, loop
+from amsler.models.nets import loop
 from amsler.models.nets.device import Device
 from amsler.models.protocol import Machine
-from amsler.models.scans.backbone import Backbone
+from amsler.models.registry import find_entry
+from amsler.models.scans.network import NetworkModel
 from amsler.models.scans.regimens import FOCAL
 from amsler.study import Study
 
-
-def linked(paths: list[Path], folder: Path) -> Path:
-    for path in paths:
-        (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
-        (folder / path.parent.name / path.name).symlink_to(path)
-    return folder
+process.tune()
 
 
-def show(work: str, scans: int, theirs: float, ours: float) -> None:
-    print(f"| {work} | {scans / theirs:.1f} | {scans / ours:.1f} | {theirs / ours:.1f} |", flush=True)
+def vgg16_features(folder: str) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        study = Study.of(data=folder, cache=cache)
+        backbone = NetworkModel.untrained(find_entry("screen", "scans").blueprint, study.options, 2, 0).backbone
+        return seconds(lambda: backbone.reader(read_source(study.data, study).inputs, Machine(study.jobs)))
 
 
-def features(folder: Path, scratch: Path) -> None:
-    expected, theirs = plain.vgg16_features(folder)
-    backbone = Backbone.pretrained({"architecture": "vgg16", "name": "vgg16.tv_in1k", "preparation": PLAIN})
-    study, start = Study.of(data=folder, cache=scratch / "features"), time.perf_counter()
-    source = read_source(folder, study, labelled=False)
-    found = backbone.features(source.inputs, Machine(study.jobs))
-    ours = time.perf_counter() - start
-    error = abs(found[source.samples["id"].argsort()] - expected.numpy()).max() / expected.max().item()
-    show(f"VGG16 features (largest difference {error:.0e} of the largest)", len(found), theirs, ours)
-
-
-def fine_tuning(folder: Path, scratch: Path, epochs: int) -> None:
-    def seconds(name: str) -> float:
-        network = architectures.build({"architecture": "densenet201", "blocks": 1, "classes": task.classes}, True)
-        study, start = Study.of(data=folder, cache=scratch / name), time.perf_counter()
-        read_source(folder, study)
-        feed = loop.Feed(network, Device.of(task.machine), lambda rows: task.inputs[rows].pixels(), False)
-        loop.train(feed, replace(task, folder=scratch / name), replace(FOCAL, epochs=epochs, patience=None))
-        return time.perf_counter() - start
-
-    task = first_task(folder, scratch)
-    paths = [frame.path for frame in task.inputs[task.train].frames]
-    theirs = plain.densenet_seconds(linked(paths, scratch / "train"), epochs)
-    show("DenseNet201 fine-tuning", epochs * len(paths), theirs, seconds("mixed"))
-    if not torch.cuda.is_available() and Device.of(task.machine).half:
-        with mock.patch.object(Device, "half", None):
-            show("the same, without bfloat16", epochs * len(paths), theirs, seconds("full"))
-
-
-if __name__ == "__main__":
-    scans, epochs = map(int, sys.argv[1:] or (1000, 3))
-    every = sorted(real_data().glob("scans/kermany/*/*"))
-    print("| scans a second | plain PyTorch | Amsler | ratio |\n|---|---|---|---|")
+def densenet(folder: str, epochs: str, links: str) -> float:
+    """With each epoch's learning curve and checkpoint. The training scans are linked in `links`, for the peer."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = linked(every[:: len(every) // scans], Path(scratch, "scans"))
-        features(folder, Path(scratch))
-        fine_tuning(folder, Path(scratch), epochs)
+        fitting = trainer(folder, Path(scratch))
+        task, start = fitting.task(fitting.splits.final), fitting.start(find_entry("densenet201", "scans"))
+        for number, (frame, label) in enumerate(
+            zip(task.inputs[task.train].frames, task.labels[task.train], strict=True)
+        ):
+            Path(links, str(label)).mkdir(parents=True, exist_ok=True)
+            Path(links, str(label), f"{number}{frame.path.suffix}").symlink_to(frame.path)
+        feed = loop.Feed(start.trainable(), Device.of(task.machine), lambda rows: task.inputs[rows].pixels(), False)
+        study, regimen = Study.of(data=links, cache=f"{scratch}/new"), replace(FOCAL, epochs=int(epochs), patience=None)
+        reading = seconds(lambda: read_source(study.data, study))
+        return reading + seconds(lambda: loop.train(feed, replace(task, folder=Path(scratch)), regimen))

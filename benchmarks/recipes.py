@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import amsler, octid_as_external, real_data
+from timing import amsler, octid_as_external, real_data
 
 from amsler import load
 

@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import amsler
 from synthetic import OCT2017_SCANS, write_scans, write_table
+from timing import amsler
 
 
 def commands(title: str, data: Path, *options: object) -> Iterator[str]:

@@ -1,54 +1,45 @@
-"""The screen beside PyCaret 3.3.2, on VGG16's features of 700 Kermany scans and the same folds by patient.
-
-usage: python benchmarks/screen.py PYCARET_PYTHON [FOLDS]
-"""
+"""Amsler's side of the screen, on VGG16's features of the Kermany training scans. table_peers.py has PyCaret's."""
 
 import json
-import sys
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import first_task, real_data, timed
+from common import trainer
 from threadpoolctl import threadpool_limits
+from timing import real_data
 
-from amsler.data.preparation import PLAIN
-from amsler.models.scans.backbone import Backbone
+from amsler.models.registry import find_entry
 from amsler.models.scans.frozen import Features
 from amsler.models.tables.contenders import CONTENDERS
 from amsler.models.tables.screen import rank
 from amsler.stats.intervals import Estimate
-from amsler.study import Study
+
+FOLDS = 2
 
 
-def compare(scratch: Path, folds: int) -> None:
-    data = real_data() / "scans/kermany"
-    task = first_task(data, scratch, cache=Study.of(data=data).cache)
-    backbone = Backbone.pretrained({"architecture": "vgg16", "name": "vgg16.tv_in1k", "preparation": PLAIN})
+def ours(scratch: str) -> float:
+    """Leaves the features and the folds in `scratch`, for the peer."""
+    fitting = trainer(real_data() / "scans/kermany", Path(scratch))
+    task, backbone = fitting.task(fitting.splits.final), fitting.start(find_entry("screen", "scans")).backbone
     task, fold = replace(task, inputs=Features(backbone, task.inputs, task.machine)), np.zeros(len(task.labels), int)
-    seconds = {}
-    for title, names in (("without gbc", [name for name in CONTENDERS if name != "gbc"]), ("with gbc", CONTENDERS)):
-        start = time.perf_counter()
-        with threadpool_limits(1, "blas"):
-            ranking = rank(task, task.train, {name: CONTENDERS[name] for name in names}, folds, task.machine.jobs)
-        seconds[title] = (time.perf_counter() - start, names)
-    for number, (_, held) in enumerate(task.splitter.folds(task.train, folds)):
+    for number, (_, held) in enumerate(task.splitter.folds(task.train, FOLDS)):
         fold[held] = number
     given = {"features": task.inputs[task.train].numbers, "labels": task.labels[task.train], "folds": fold[task.train]}
-    np.savez(scratch / "screen.npz", **given, names=list(CONTENDERS))
-    timed(Path(__file__).with_name("table_peers.py"), "screen", scratch, python=sys.argv[1])
-    theirs = json.loads((scratch / "screen.json").read_text())
-    print("| model | Amsler's accuracy | PyCaret's | PyCaret's seconds |\n|---|---|---|---|")
-    for row in ranking:
-        peer, ours = theirs[row["name"]], Estimate(**row["metrics"]["accuracy"])
-        print(f"| {row['name']} | {ours} | {peer['accuracy']:.3f} | {peer['seconds']:.0f} |")
-    for title, (ours, names) in seconds.items():
-        total = sum(theirs[name]["seconds"] for name in ("setup", *names))
-        print(f"{title}: PyCaret {total:.0f} s, Amsler {ours:.1f} s, ratio {total / ours:.1f}")
+    np.savez(Path(scratch, "screen.npz"), **given, names=list(CONTENDERS))
+    start = time.perf_counter()
+    with threadpool_limits(1, "blas"):
+        Path(scratch, "ranking.json").write_text(
+            json.dumps(rank(task, task.train, CONTENDERS, FOLDS, task.machine.jobs))
+        )
+    return time.perf_counter() - start
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(scratch), int(sys.argv[2]) if len(sys.argv) > 2 else 2)
+def write_accuracies(scratch: str) -> None:
+    theirs = json.loads(Path(scratch, "screen.json").read_text())
+    lines = ["| model | Amsler's accuracy | PyCaret's | PyCaret's seconds |", "|---|---|---|---|"]
+    for row in json.loads(Path(scratch, "ranking.json").read_text()):
+        peer, own = theirs[row["name"]], Estimate(**row["metrics"]["accuracy"])
+        lines.append(f"| `{row['name']}` | {own} | {peer['accuracy']:.3f} | {peer['seconds']:.0f} |")
+    Path(scratch, "screen.md").write_text("\n".join(lines))

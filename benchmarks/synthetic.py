@@ -30,6 +30,10 @@ def write_scans(folder: Path, scans: int) -> Path:
     return folder
 
 
+def write(folder: str, scans: str) -> None:
+    write_scans(Path(folder), int(scans))
+
+
 def _write_patient(folder: Path, patient: int, part: str, label: str, scans: int) -> None:
     home = folder / part / label / f"synthetic-{patient}"
     home.mkdir(parents=True, exist_ok=True)

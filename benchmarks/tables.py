@@ -14,10 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import real_data, timed, trainer
+from common import trainer
 from scipy import stats
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
+from timing import real_data, timed
 
 from amsler.models.registry import find_entry
 

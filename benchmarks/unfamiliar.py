@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import real_data
 from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageOps
 from scipy import ndimage, stats
 from sklearn.datasets import load_sample_images
 from sklearn.model_selection import GroupKFold
+from timing import real_data
 
 import amsler
 

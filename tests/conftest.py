@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
 
+import made
 import pytest
 from hypothesis import settings
+
+import amsler
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -34,3 +37,10 @@ def real():
 def no_figures(monkeypatch):
     """Drawing takes most of a small run's time."""
     monkeypatch.setattr("amsler.report.canvas.save", lambda *_: b"")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """The default model of scans, briefly trained on synthetic ones."""
+    folder = tmp_path_factory.mktemp("auto")
+    return amsler.train(made.scan_folder(folder / "scans", patients=80, each=1), epochs=4, budget=5, out=folder / "run")

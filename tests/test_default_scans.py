@@ -110,10 +110,9 @@ def test_the_budget_sets_the_work_and_a_resumed_run_keeps_its_plan(monkeypatch):
     assert "epoch 3 of 3" in auto.fit_auto(task).choice
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("auto")
-    return amsler.train(made.scan_folder(folder / "scans", patients=80, each=1), epochs=4, budget=5, out=folder / "run")
+@pytest.fixture
+def run(tiny_run):
+    return tiny_run
 
 
 def test_it_learns_and_the_report_shows_how_it_holds_up(run):

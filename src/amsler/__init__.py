@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from amsler.models.optidon.estimator import OptiDON
     from amsler.run.checking import check
     from amsler.run.evaluation import evaluate
+    from amsler.run.exporting import export, prepare
     from amsler.run.finished import Predictor, Run, load
     from amsler.run.training import train
 
-__all__ = ["InputError", "OptiDON", "Predictor", "Run", "check", "evaluate", "load", "train"]
+__all__ = ["InputError", "OptiDON", "Predictor", "Run", "check", "evaluate", "export", "load", "prepare", "train"]
 
 # Imported at first use, so that `amsler --help` does not wait for pandas.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "check": "run.checking",
     "evaluate": "run.evaluation",
     "train": "run.training",
+    **dict.fromkeys(("export", "prepare"), "run.exporting"),
     **dict.fromkeys(("Predictor", "Run", "load"), "run.finished"),
 }
 

@@ -1,7 +1,7 @@
 """The command line: arguments in, one call, a summary out."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +33,7 @@ def _text(metavar: str, description: str) -> Any:
 
 
 Data = Annotated[Path | None, Argument(help="A folder of scans, a list of scans, or a table.")]
+Finished = Annotated[Path, Argument(help="A run folder, or one model's folder.")]
 StudyFile = Annotated[Path | None, _text("FILE.toml", "Settings as a run stores them. Options override them.")]
 Out = Annotated[Path | None, _text("DIR", "The run folder. Default: under runs/, named after the data.")]
 Sheet = Annotated[str | None, _text("NAME", "The workbook's sheet. Default: the first.")]
@@ -53,6 +54,9 @@ Seed = Annotated[int | None, _text("N", "Default: 42.")]
 Device = Annotated[str | None, _text("NAME", "cpu, cuda or mps. Default: a GPU where there is one.")]
 Jobs = Annotated[int | None, _text("N", "Cores to use. Default: all.")]
 Cache = Annotated[Path | None, _text("DIR", "Where decoded scans are kept. Default: the user's cache folder.")]
+Shareable = Annotated[
+    bool, Option("--shareable", help="Also write a report with no scans, ids or file names, in shareable/.")
+]
 Strict = Annotated[bool, Option("--strict", help="Exit with 3 when the verdict is 'fail'.")]
 
 
@@ -89,6 +93,7 @@ def check(
     jobs: Jobs = None,
     cache: Cache = None,
     study: StudyFile = None,
+    shareable: Shareable = False,
     strict: Strict = False,
 ) -> None:
     """Look for copies, shared patients, shortcuts and leaks in the data."""
@@ -128,8 +133,10 @@ def train(
     seed: Seed = None,
     device: Device = None,
     jobs: Jobs = None,
+    ray: Annotated[str | None, _text("ADDRESS", "Fit on this Ray cluster: HOST:PORT, or auto.")] = None,
     cache: Cache = None,
     study: StudyFile = None,
+    shareable: Shareable = False,
     strict: Strict = False,
 ) -> None:
     """Split the data, fit a model, and report how far it can be trusted."""
@@ -157,6 +164,7 @@ def evaluate(
     device: Device = None,
     jobs: Jobs = None,
     cache: Cache = None,
+    shareable: Shareable = False,
     strict: Strict = False,
 ) -> None:
     """Report on a model trained anywhere, or test a finished one on later data."""
@@ -165,7 +173,7 @@ def evaluate(
 
 @app.command()
 def predict(
-    run: Annotated[Path, Argument(help="A run folder, or one model's folder.")],
+    run: Finished,
     data: Annotated[Path, Argument(help="A scan, a folder or list of scans, or a table.")],
     out: Annotated[Path, _text("FILE.csv", "Where the answers go.")],
     reasons: Annotated[int, Option(metavar="N", min=0, help="For a table: add each row's N leading reasons.")] = 0,
@@ -185,13 +193,40 @@ def predict(
         typer.echo(f"Unlike the data that the model was developed on, and so not to be relied on: {unfamiliar:,}.")
 
 
+@app.command()
+def serve(
+    run: Finished,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback gets a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", help="0 for any that is free.")] = 8000,
+    max_upload: Annotated[float, Option(metavar="MB", min=0, max=2000, help="The largest request.")] = 500,
+    device: Device = None,
+    jobs: Jobs = None,
+) -> None:
+    """Answer single cases on a local page, and through a JSON API."""
+    with _bad_input_exits(), suppress(KeyboardInterrupt):
+        from amsler.serve.app import serve
+
+        serve(run, host, port, max_upload, device=device, jobs=jobs)
+
+
+@app.command()
+def export(run: Finished, out: Annotated[Path, _text("FILE.onnx", "Where the model goes.")]) -> None:
+    """Write a model of scans as ONNX, for other runtimes."""
+    from amsler.run.exporting import export
+
+    with _bad_input_exits():
+        typer.echo(f"Wrote {export(run, out)}. Its metadata says how scans must be prepared.")
+
+
 def _report(verb: str, options: dict[str, Any]) -> None:
     import amsler
 
-    strict = options.pop("strict")
+    strict, shareable = options.pop("strict"), options.pop("shareable")
     with _bad_input_exits():
         run: Run = getattr(amsler, verb)(**options)
-    typer.echo(run)
+        typer.echo(run)
+        if shareable:
+            typer.echo(f"To share, with no scans, ids or file names: {run.share()}")
     if strict and run.verdict == "fail":
         raise typer.Exit(FAILED_VERDICT)
 

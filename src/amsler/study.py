@@ -20,8 +20,8 @@ Many = Annotated[list[T], BeforeValidator(lambda one: one if isinstance(one, lis
 Share = Annotated[float, Field(gt=0, lt=1)]
 Data: TypeAlias = Path | pd.DataFrame
 
-# Where and how fast the work is done. These change no result, so they are not stored with a run.
-MACHINE_SETTINGS = {"out", "cache", "jobs", "device"}
+# Where and how fast the work is done. They are no part of what makes two runs the same.
+MACHINE_SETTINGS = {"out", "cache", "jobs", "device", "ray", "recorded"}
 PATH_SETTINGS = ("data", "external", "weights", "out", "cache")
 
 
@@ -38,6 +38,14 @@ class ModelOptions(BaseModel):
     keep: int = Field(default=17, ge=1)
     trials: int = Field(default=20, ge=1, le=10_000)
     virtual: float = Field(default=2, ge=0, le=100)
+
+
+class Recorded(BaseModel):
+    """What a run found when it wrote its study file, for a repeat to be checked against."""
+
+    data: dict[str, str] = {}
+    versions: dict[str, str] = {}
+    threads: int | None = Field(default=None, ge=1)  # a trained network's rounding depends on them
 
 
 class Study(ModelOptions):
@@ -69,6 +77,8 @@ class Study(ModelOptions):
     cache: Path = Field(default_factory=lambda: Path(os.environ.get("AMSLER_CACHE") or _user_cache()))
     jobs: int = Field(default_factory=lambda: _usable_cores(), ge=1)
     device: str | None = None
+    ray: str | None = None
+    recorded: Recorded | None = None
 
     @field_validator(*PATH_SETTINGS)
     @classmethod
@@ -89,11 +99,13 @@ class Study(ModelOptions):
                 raise InputError(f"There is no recipe {given['recipe']!r}. Choose from {listing(RECIPES)}.")
             given.setdefault("folds", RECIPES[given["recipe"]].folds)
         try:
-            return cls(**given)
+            made = cls(**given)
         except ValidationError as error:
             problems = {str(one["loc"][0]): one["msg"] for one in error.errors()}
             lines = [f"Setting '{name.replace('_', '-')}': {problem}." for name, problem in problems.items()]
             raise InputError(" ".join(lines)) from None
+        threads = made.recorded and "jobs" not in given and made.recorded.threads
+        return made.model_copy(update={"jobs": threads}) if threads and threads < made.jobs else made
 
     @property
     def options(self) -> ModelOptions:
@@ -126,13 +138,15 @@ class Study(ModelOptions):
         if given and len(classes) != 2:
             raise InputError(f"--{given[0]} needs exactly two classes, but there are {listing(classes)}.")
 
-    def to_toml(self) -> str:
+    def to_toml(self, recorded: Recorded) -> str:
         """The study as `--study` reads it. A DataFrame has no path, so it must be given again."""
         settings = self.model_dump(exclude={*MACHINE_SETTINGS, *PATH_SETTINGS}, exclude_none=True)
         paths = {"data": self.data, "weights": self.weights}
         data = {name: str(path.resolve()) for name, path in paths.items() if isinstance(path, Path)}
         external = [str(one.resolve()) for one in self.external if isinstance(one, Path)]
-        return tomli_w.dumps({**data, "external": external, **settings})
+        return tomli_w.dumps(
+            {**data, "external": external, **settings, "recorded": recorded.model_dump(exclude_none=True)}
+        )
 
 
 def _user_cache() -> Path:

@@ -1,7 +1,7 @@
 """Arrays on disk, keyed by the content and settings they were made from."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -9,6 +9,8 @@ from safetensors.numpy import load, save
 
 from amsler.arrays import Array
 from amsler.errors import InputError
+
+Entries = dict[tuple[str, str], dict[str, Array]]  # by settings and content
 
 
 @dataclass(frozen=True)
@@ -42,3 +44,16 @@ class Cache:
 
     def _path(self, settings: str, content: str) -> Path:
         return self.root / settings / content[:2] / f"{content}.safetensors"
+
+
+@dataclass(frozen=True)
+class MemoryCache(Cache):
+    """For a machine on whose disk no scan should be left."""
+
+    entries: Entries = field(default_factory=dict)
+
+    def get(self, settings: str, content: str) -> dict[str, Array] | None:
+        return self.entries.get((settings, content))
+
+    def put(self, settings: str, content: str, arrays: dict[str, Array]) -> None:
+        self.entries[settings, content] = arrays

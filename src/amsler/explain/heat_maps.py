@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from amsler.arrays import Array, batches
+from amsler.arrays import Array, Floats, batches
 from amsler.data.preparation import PLAIN, onto_original
 from amsler.data.scans import Scans
 from amsler.models.classifier import Classifier
@@ -22,21 +22,28 @@ WIDEST = 400
 
 def heat_maps(classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine: Machine) -> list[HeatMap]:
     """`rows` are the classifier's predictions for scans that it has not learned from, indexed as `scans`."""
-    model, maps = classifier.model, []
-    assert isinstance(model, FrozenModel | NetworkModel)
     rows = rows.assign(confidence=[row[CALIBRATED + row["predicted"]] for row in rows.to_dict("records")])
     kinds = dict(_cases(rows, classifier.classes[:MOST_CLASSES]))
-    for part in batches(np.array(list(kinds)), SCANS_AT_ONCE):
-        shown = rows.loc[part]
-        heat = model.heat_maps(scans[part], pd.Index(classifier.classes).get_indexer(shown["predicted"]), machine)
-        if heat is None:
-            return []
-        for row, one in zip(shown.itertuples(), heat, strict=True):
-            scan = scans[np.array([row.Index])]
-            greys = _shown(scan)
-            one = onto_original(scan, model.backbone.blueprint["preparation"], one, greys.shape[::-1])
-            maps.append(HeatMap(row.id, row.label, row.predicted, row.confidence, kinds[row.Index], greys, one))
-    return maps
+    shown = rows.loc[list(kinds)]
+    maps = on_originals(classifier, scans[shown.index.to_numpy()], shown["predicted"].tolist(), machine)
+    return [
+        HeatMap(row.id, row.label, row.predicted, row.confidence, kinds[row.Index], greys, heat)
+        for row, (greys, heat) in zip(shown.itertuples(), maps, strict=False)
+    ]
+
+
+def on_originals(
+    classifier: Classifier, scans: Scans, called: list[str], machine: Machine
+) -> Iterator[tuple[Array, Floats]]:
+    """Each scan as it came, and what spoke for its call. Nothing, if the model has no heat maps."""
+    model, classes = classifier.model, pd.Index(classifier.classes).get_indexer(called)
+    assert isinstance(model, FrozenModel | NetworkModel)
+    for part in batches(np.arange(len(scans)), SCANS_AT_ONCE):
+        if (maps := model.heat_maps(scans[part], classes[part], machine)) is None:
+            return
+        for row, heat in zip(part, maps, strict=True):
+            greys = _shown(scan := scans[row : row + 1])
+            yield greys, onto_original(scan, model.backbone.blueprint["preparation"], heat, greys.shape[::-1])
 
 
 def before_and_after(classifier: Classifier, samples: pd.DataFrame, scans: Scans) -> list[Prepared]:

@@ -40,6 +40,7 @@ class Chart:
     title: str
     caption: str
     draw: Callable[[Axes], None]
+    height: float = 3.3  # inches
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -63,7 +64,7 @@ def legend(axes: Axes, location: Any) -> None:
 def save(chart: Chart, stem: Path, synthetic: bool) -> bytes:
     """Write SVG and 300 dpi PNG, and return the SVG."""
     with _styled():
-        figure = Figure(figsize=(3.7, 3.3))
+        figure = Figure(figsize=(3.7, chart.height))
         chart.draw(figure.add_axes((0.19, 0.15, 0.77, 0.79)))
         if synthetic:
             figure.text(0.99, 0.99, "SYNTHETIC DATA", ha="right", va="top", size=7, color=COLOURS[1])

@@ -18,9 +18,12 @@ NAMED = (0.4, 0.15, 0.56, 0.79)  # leaves room for features' names
 
 
 def of_model(model: ModelResult, splits: dict[str, Attribution]) -> list[Chart]:
-    target = splits["test"].target
+    """Without rows' values in `splits`, there is only the ranking."""
+    target = splits["test"].target if splits else "the explained class"
     ranking = f"How far each feature moves the probability of {target}, on average. Bars are 95% intervals."
     charts = [Chart("shap-ranking", "SHAP ranking", ranking, partial(_ranking, model))]
+    if not splits:
+        return charts
     for split, one in splits.items():
         caption = f"A dot for each of {len(one.rows)} rows: red where the feature is high, blue where it is low."
         title = f"SHAP summary: {split_title(split).lower()} rows"

@@ -1,4 +1,4 @@
-"""report.html, with its figures and tables saved beside it."""
+"""report.html, with its figures, tables and texts saved beside it."""
 
 import base64
 import re
@@ -8,16 +8,20 @@ from typing import Any
 from amsler.data.sheets import write_csv
 from amsler.report import answer, tables
 from amsler.report.exhibits import ABOUT_SAMPLES, MOST_GROUPS, Exhibits
+from amsler.report.manuscript import Account
 from amsler.report.pictures import data_uri, save_heat_map
 from amsler.results.explanations import HeatMap
 from amsler.results.schema import Results
 from amsler.stats.intervals import Estimate
 
+METHODS = "methods.txt"
+MODEL_CARD = "model-card.txt"
 
-def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
+
+def write_report(results: Results, exhibits: Exhibits, path: Path, shareable: bool = False) -> None:
     import jinja2
 
-    from amsler.report import canvas, charts, explanations
+    from amsler.report import canvas, charts, checklists, explanations, flow
 
     stems: set[str] = set()
 
@@ -63,5 +67,14 @@ def write_report(results: Results, exhibits: Exhibits, path: Path) -> None:
         "exhibits": exhibits,
         "ABOUT_SAMPLES": ABOUT_SAMPLES,
         "MOST_GROUPS": MOST_GROUPS,
+        "account": (account := Account(results)),
+        "flow": flow,
+        "checklists": checklists.checklists,
+        "FILLED": checklists.FILLED,
+        "shareable": shareable,
     }
+    if results.models:
+        card = "\n".join(f"{title}\n  {text}\n" for title, text in account.card().items())
+        path.with_name(METHODS).write_text(account.methods() + "\n", encoding="utf-8")
+        path.with_name(MODEL_CARD).write_text(card, encoding="utf-8")
     path.write_text(environment.get_template("report.html").render(), encoding="utf-8")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from amsler.arrays import Array
+from amsler.arrays import Array, Floats
 from amsler.results.explanations import HeatMap
 
 HEAT_COLOUR = np.array([255, 120, 0])
@@ -20,10 +20,14 @@ def data_uri(pixels: Array) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
+def overlay(greys: Array, heat: Floats) -> Array:
+    opacity = MOST_OPAQUE * heat[..., None] ** 2
+    return (greys[..., None] * (1 - opacity) + HEAT_COLOUR * opacity).astype(np.uint8)
+
+
 def save_heat_map(one: HeatMap, stem: Path, synthetic: bool) -> str:
     """Write a PNG for a manuscript, and return the picture for the page."""
-    opacity = MOST_OPAQUE * one.heat[..., None] ** 2
-    picture = Image.fromarray((one.greys[..., None] * (1 - opacity) + HEAT_COLOUR * opacity).astype(np.uint8))
+    picture = Image.fromarray(overlay(one.greys, one.heat))
     if synthetic:
         ImageDraw.Draw(picture).text((4, 2), "SYNTHETIC DATA")
     picture.save(stem.with_name(f"{stem.name}.png"), dpi=(300, 300), compress_level=1)

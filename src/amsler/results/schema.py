@@ -89,6 +89,7 @@ class Fitted(BaseModel):
     calibration: dict[str, float]
     threshold: float | None
     method: str = ""
+    weighted: bool = False  # whether rarer classes counted for more in training
     holds_rows: bool | None = None  # whether training rows can be read from the model's file
     best_epoch: int | None = None  # whose weights were kept
     screen: list[Contender] = []
@@ -153,13 +154,22 @@ class Provenance(BaseModel):
     data: str
     noun: str = "sample"
     fingerprint: str  # of the data and settings
+    data_hashes: dict[str, str] = {}  # of the development data and each external set
     seed: int
     documented: bool = False  # whether Amsler trained the model, and so recorded how
     roles: dict[str, str] = {}  # the columns of the label, patient, site and eye
     notes: list[str] = []
+    protocol: list[str] = []  # those of the notes that belong in a methods section
+    features: list[str] = []
+    empty_share: float | None = None  # of the features' cells
     prevalence: float | None = None
     sample_size: SampleSize | None = None
     versions: dict[str, str] = {}
+
+    @property
+    def is_retest(self) -> bool:
+        """Of a finished run's model, on later data."""
+        return self.command == "evaluate" and self.documented
 
 
 class Results(BaseModel):

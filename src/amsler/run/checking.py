@@ -18,7 +18,7 @@ from amsler.results.schema import Results
 from amsler.run import folder, provenance
 from amsler.run.assessment import publish
 from amsler.run.finished import Run
-from amsler.study import Data, Study
+from amsler.study import Data, Recorded, Study
 
 
 def check(data: Data | str | None = None, *, study: Path | str | None = None, **settings: Any) -> Run:
@@ -58,7 +58,7 @@ def _check(study: Study) -> Run:
         run=run,
     )
     with folder.writing(out) as staging:
-        (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
+        (staging / folder.STUDY).write_text(study.to_toml(Recorded(data=run.data_hashes)), encoding="utf-8")
         publish(staging, results, gather_exhibits(cohort, findings))
     return Run(out)
 

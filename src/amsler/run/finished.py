@@ -4,6 +4,7 @@ import html
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 
 from amsler.arrays import Floats, Mask, batches
 from amsler.data.measurements import Measurements
-from amsler.data.sources import Expected, Inputs, read_source
+from amsler.data.sources import Expected, Inputs, Source, read_source
 from amsler.data.tables import check_exists, read_table
 from amsler.errors import InputError
 from amsler.explain.reasons import leading_reasons
@@ -20,7 +21,10 @@ from amsler.models.classifier import SETTINGS_FILE, Classifier
 from amsler.models.protocol import Machine
 from amsler.models.views import examine
 from amsler.progress import say, track
+from amsler.report.anonymous import anonymous
 from amsler.report.answer import summary
+from amsler.report.exhibits import Exhibits
+from amsler.report.page import write_report
 from amsler.results.predictions import CALIBRATED, RAW
 from amsler.results.schema import Results
 from amsler.results.volumes import eye_answers
@@ -52,13 +56,20 @@ class Predictor:
         study, classifier = Study.of(data=data, **settings), self.classifier
         if reasons and classifier.model.columns is None:
             raise InputError("--reasons is for models of tables, but this one works on scans.")
-        source = read_source(study.data, study, self.expected, labelled=False)
-        source.require_columns()
+        source = self.read(study)
         for finding in source.findings:
             say(finding.message)
         if classifier.synthetic:
             say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
-        raw, unfamiliar = self._examine(source.inputs, study)
+        return self.answer(source, study, reasons)
+
+    def read(self, study: Study) -> Source:
+        source = read_source(study.data, study, self.expected, labelled=False)
+        source.require_columns()
+        return source
+
+    def answer(self, source: Source, study: Study, reasons: int) -> pd.DataFrame:
+        classifier, (raw, unfamiliar) = self.classifier, self._examine(source.inputs, study)
         probabilities, called = classifier.decide(raw)
         table = pd.DataFrame({"id": source.samples["id"], "predicted": [classifier.classes[k] for k in called]})
         table = table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
@@ -117,6 +128,15 @@ class Run:
         """The selected model's answers for new scans or table rows."""
         return self.model.predict(data, **settings)
 
+    def share(self) -> Path:
+        """Write a report with no scans, ids or file names into a folder of its own, and return the report's path."""
+        if not (home := self.folder / folder.SHAREABLE).exists():
+            with TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
+                (staging := Path(scratch, folder.SHAREABLE)).mkdir()
+                write_report(anonymous(self.results), Exhibits(), staging / folder.REPORT, shareable=True)
+                staging.rename(home)
+        return home / folder.REPORT
+
     def __repr__(self) -> str:
         return "\n".join([*summary(self.results), f"Report: {self.report}"])
 
@@ -134,3 +154,16 @@ def load(run: Path | str) -> Run | Predictor:
     opened = Run(path)
     _ = opened.results  # fail here, not at first use
     return opened
+
+
+def open_model(run: Path | str) -> tuple[Predictor, str, Results | None]:
+    """The model that a run or a model's folder stands for, its name, and its run's results if they lie around it."""
+    if isinstance(opened := load(run), Run):
+        return opened.model, opened.results.selected or "", opened.results
+    home = opened.folder.resolve()
+    results = folder.read_results(home.parent.parent) if (home.parent.parent / folder.RESULTS).is_file() else None
+    for name, model in results.models.items() if results else ():
+        calibrations = [one.calibration for one in model.fitted[-1:]]  # a model from another run may have been put here
+        if folder.model_folder(home.parent, name) == home and calibrations == [vars(opened.classifier.calibration)]:
+            return opened, name, results
+    return opened, home.name, None

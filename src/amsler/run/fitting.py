@@ -110,8 +110,14 @@ class Trainer:
         models = [one.classifier.model for one in folds]
         model = NetworkModel.mean_of([one for one in models if isinstance(one, NetworkModel)])
         validation = np.concatenate([one.raw["val"] for one in folds])
+        first = folds[0].fitted
         fit = Fit(
-            model, validation, pd.DataFrame(), f"the mean of the {len(folds)} folds' networks", folds[0].fitted.method
+            model,
+            validation,
+            pd.DataFrame(),
+            f"the mean of the {len(folds)} folds' networks",
+            first.method,
+            {"weighted": first.weighted},
         )
         with threadpool_limits(1, "blas"):
             return self._finish(fit, None, self.splits.folds)

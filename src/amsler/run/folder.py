@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from amsler.data.cohort import set_name
 from amsler.errors import InputError
+from amsler.report.page import METHODS, MODEL_CARD
 from amsler.results.schema import FORMAT, Results
 from amsler.study import Study
 
@@ -21,8 +22,9 @@ SPLITS = "splits.csv"
 CONTENTS = "contents.csv"
 STUDY = "study.toml"
 MODELS = "models"
+SHAREABLE = "shareable"
 _UNFINISHED = ".unfinished"
-_OURS = {REPORT, PREDICTIONS, HISTORY, SPLITS, CONTENTS, STUDY, MODELS, "figures", "tables"}
+_OURS = {REPORT, PREDICTIONS, HISTORY, SPLITS, CONTENTS, STUDY, MODELS, METHODS, MODEL_CARD, "figures", "tables"}
 
 
 def choose_folder(study: Study, suffix: str = "") -> Path:
@@ -87,6 +89,18 @@ def writing(out: Path, work: str = "") -> Iterator[Path]:
         if is_new:
             with suppress(OSError):  # not empty
                 out.rmdir()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes this one's place only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.unfinished")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def workbench(out: Path, work: str) -> Path:

@@ -44,6 +44,32 @@ def plan(cohort: Cohort, study: Study, set_aside: bool = False) -> tuple[Cohort,
     return cohort, splitter, splitter.split(given, study.folds, is_table, set_aside)
 
 
+def protocol(cohort: Cohort, splits: Splits, has_network: bool, positive: str | None, study: Study) -> list[str]:
+    """The plan in words."""
+    unit = "patient, with copies kept together"
+    unit = unit if study.split_by == "patient" else "row, which lets a patient fall on both sides"
+    if splits.cross_validated:
+        checks = "patients set aside from" if has_network else "inner folds of"
+        final = "refitted on all development rows" + ", or for a trained network the mean of the folds'" * has_network
+        notes = [
+            f"We used {len(splits.folds)}-fold cross-validation, stratified, and by {unit}. Each test row was scored "
+            f"by a model that made every choice without it, on {checks} its own training rows.",
+            f"Any holdout or external samples were scored by one final model, {final}.",
+        ]
+    else:
+        given = cohort.samples["split"].isin(["val", "test"]).any()
+        origin = "The parts that came with the data were kept, and any others" if given else "The parts were"
+        notes = [f"We used one split, and made every choice on validation rows. {origin} drawn by class and by {unit}."]
+    scaling = "Platt" if positive else "temperature"
+    notes.append(f"Probabilities were calibrated on validation rows, by {scaling} scaling.")
+    if isinstance(study.threshold, float):
+        notes.append(f"The threshold for {positive} was fixed at {study.threshold:g}.")
+    elif positive:
+        aim = f"a sensitivity of {study.sensitivity:g}" if study.sensitivity else "Youden's index"
+        notes.append(f"The threshold for {positive} was chosen on validation rows for {aim}, then held fixed.")
+    return notes
+
+
 def _dealt_with(finding: Finding) -> Finding:
     if finding.code == "label-conflict":
         return finding

@@ -8,6 +8,7 @@ import pandas as pd
 from amsler.data.sheets import write_csv
 from amsler.errors import InputError
 from amsler.run.finished import load
+from amsler.run.folder import replacing
 
 _HEADER = b"id,predicted,"
 
@@ -22,11 +23,6 @@ def predict_to_file(run: Path, data: Path, out: Path, **settings: Any) -> pd.Dat
         if start not in (_HEADER, b"") or (data.exists() and out.samefile(data)):
             raise InputError(f"{out} exists and is not an earlier output of predict. Choose another --out.")
     table = load(run).predict(data, **settings)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f".{out.name}.unfinished")
-    try:
+    with replacing(out) as partial:
         write_csv(table, partial)
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)
     return table

@@ -1,20 +1,30 @@
 """What identifies a run: its data, its settings and the libraries that did the work."""
 
 import hashlib
+import json
 import sys
 from collections.abc import Iterable
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sources import Inputs, data_name
+from amsler.errors import listing
 from amsler.results.schema import Provenance
 from amsler.study import MACHINE_SETTINGS, PATH_SETTINGS, Study
 
 LIBRARIES = ("numpy", "scipy", "pandas")
+_OF_SCANS = ("pillow", "torch", "timm")
+_OF_MODELS = {
+    "auto": ("lightgbm",),
+    "screen": ("lightgbm",),
+    "optidon": ("lightgbm", "xgboost", "xgboost-cpu", "catboost", "optuna"),
+}
 
 
 def fingerprint(study: Study, tables: Iterable[pd.DataFrame | None], inputs: Inputs | None = None) -> str:
@@ -35,16 +45,60 @@ def fingerprint(study: Study, tables: Iterable[pd.DataFrame | None], inputs: Inp
     return digest.hexdigest()[:32]
 
 
+def data_hashes(cohort: Cohort) -> dict[str, str]:
+    """Of each source's labels, patients, given splits and content, as read."""
+    hashes = {}
+    for name, rows in cohort.samples.groupby("set").indices.items():
+        facts, inputs = cohort.samples[["label", "patient", "split"]].iloc[rows].to_numpy(), cohort.inputs[rows]
+        words = inputs.categories if isinstance(inputs, Measurements) else inputs.keys
+        digest = hashlib.sha256(json.dumps([facts.tolist(), words.tolist()]).encode())
+        if isinstance(inputs, Measurements):
+            digest.update(np.nan_to_num(inputs.numbers, nan=np.inf).astype("<f8").tobytes())
+        hashes[f"external:{name}" if name else "development"] = digest.hexdigest()
+    return hashes
+
+
 def versions(*libraries: str) -> dict[str, str]:
-    return {"python": sys.version.split()[0]} | {name: version(name) for name in ("amsler", *LIBRARIES, *libraries)}
+    """Of those that are installed."""
+    found = {"python": sys.version.split()[0]}
+    for name in ("amsler", *LIBRARIES, *libraries):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+def model_versions(models: Iterable[str], of_scans: bool) -> dict[str, str]:
+    names = (name for name in models if not (of_scans and name == "auto"))
+    return versions(*_OF_SCANS * of_scans, *(library for name in names for library in _OF_MODELS.get(name, ())))
+
+
+def other_versions(expected: dict[str, str]) -> str:
+    """Those installed here that are not as expected, in words. A build's tag, such as +cpu, does not count."""
+    here = versions(*expected)
+    pairs = {name: (here.get(name, "missing"), one) for name, one in expected.items()}
+    return ", ".join(
+        f"{name} {a} in place of {b}" for name, (a, b) in pairs.items() if a.split("+")[0] != b.split("+")[0]
+    )
+
+
+def departures(run: Provenance, study: Study) -> list[str]:
+    """What keeps this from repeating the run whose study file it follows."""
+    if (recorded := study.recorded) is None:
+        return []
+    changed = {name for name, _ in run.data_hashes.items() ^ recorded.data.items()}
+    reasons = [f"its data differs in {listing(sorted(changed))}"] * bool(changed)
+    reasons += [f"it has {libraries}"] if (libraries := other_versions(recorded.versions)) else []
+    reasons += [f"it has --jobs {study.jobs}, not {recorded.threads}"] * (recorded.threads not in (None, study.jobs))
+    return [f"This is no exact repeat of the study file's run: {reason}." for reason in reasons]
 
 
 def of_cohort(command: Literal["train", "check"], cohort: Cohort, study: Study) -> Provenance:
-    return Provenance(
+    run = Provenance(
         command=command,
         data=data_name(study.data),
-        noun="row" if isinstance(cohort.inputs, Measurements) else "scan",
+        noun="scan",
         fingerprint=fingerprint(study, [cohort.samples, pd.DataFrame([f"{command} {cohort.read}"])], cohort.inputs),
+        data_hashes=data_hashes(cohort),
         seed=study.seed,
         documented=True,
         roles=cohort.roles.settings() if cohort.roles else {},
@@ -52,3 +106,8 @@ def of_cohort(command: Literal["train", "check"], cohort: Cohort, study: Study) 
         prevalence=study.prevalence,
         versions=versions("scikit-learn"),
     )
+    if isinstance(table := cohort.inputs, Measurements):
+        empty = np.isnan(table.numbers).sum() + (table.categories == "").sum()
+        run.noun, run.features = "row", table.columns.names
+        run.empty_share = float(empty / (table.numbers.size + table.categories.size))
+    return run

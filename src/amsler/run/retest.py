@@ -8,6 +8,7 @@ from amsler.data.cohort import assemble, read_external, set_name
 from amsler.data.sources import data_name
 from amsler.data.tables import read_table
 from amsler.errors import InputError
+from amsler.findings import Finding, count, singly
 from amsler.names import NO_PATIENT, key
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.history import read_history
@@ -42,11 +43,15 @@ def retest(run: Run, study: Study, out: Path) -> Run:
     patients = cohort.samples["patient"].str.replace(f"^{NO_PATIENT}", f"{NO_PATIENT}later/", regex=True)
     earlier = run.predictions.query("model == @name and split != 'external'")
     inherited = [finding for finding in stored.findings if finding.code in INHERITED]
+    ids = whole.samples["id"][~whole.samples["id"].isin(cohort.samples["id"])].tolist()
+    message = f"Left out {count(len(ids), 'sample')} in all, as the patients concerned are left out whole."
+    left_out = [Finding("left-out", "info", message, singly(ids))] * bool(ids)
     note = (
         f"The model {name} of the run {run.folder.resolve().name} was tested as stored, with its calibration and "
         f"threshold. That run's verdict was '{stored.verdict}'; its other rows are shown for comparison."
     )
     update: dict[str, object] = {"command": "evaluate", "data": data_name(study.data), "fingerprint": fingerprint}
+    update |= {"data_hashes": provenance.data_hashes(whole)}
     update |= {"prevalence": study.prevalence, "notes": [note, *cohort.notes, *stored.run.notes]}
     with folder.writing(out) as staging:
         later = answers(cohort.samples.assign(patient=patients), classifier, model.raw(cohort.inputs, study)).assign(
@@ -58,7 +63,7 @@ def retest(run: Run, study: Study, out: Path) -> Run:
         )
         predictions = Predictions(table, stored.classes, stored.positive, study.merges)
         history = read_history(read_table(run.folder / folder.HISTORY), list(stored.models)).query("model == @name")
-        findings = inherited + cohort.findings
+        findings = inherited + cohort.findings + left_out
         results = assess(predictions, history, findings, cohort.read, stored.run.model_copy(update=update), study)
         results.models[name].fitted = stored.models[name].fitted
         publish(staging, results, gather_exhibits(whole, results.findings), predictions, history)

@@ -12,7 +12,7 @@ from amsler.data.cohort import Cohort, read_cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sheets import write_csv
 from amsler.data.splits import Splits
-from amsler.errors import InputError
+from amsler.errors import InputError, require_extra
 from amsler.findings import count
 from amsler.models.registry import TIMM, find_entry
 from amsler.names import SPLITS, positive_class
@@ -26,8 +26,8 @@ from amsler.run.contents import write_contents
 from amsler.run.explaining import explain
 from amsler.run.finished import Run
 from amsler.run.fitting import Trainer
-from amsler.run.planning import plan
-from amsler.study import Data, Study
+from amsler.run.planning import plan, protocol
+from amsler.study import Data, Recorded, Study
 
 
 def train(data: Data | str | None = None, *, study: Path | str | None = None, **settings: Any) -> Run:
@@ -40,6 +40,8 @@ def train(data: Data | str | None = None, *, study: Path | str | None = None, **
 
 def _train(study: Study) -> Run:
     out = folder.choose_folder(study)
+    if study.ray:
+        require_extra("ray", "ray", "--ray")
     cohort = read_cohort(study)
     is_table, classes = isinstance(cohort.inputs, Measurements), list(cohort.classes)
     kind: Kind = "table" if is_table else "scans"
@@ -50,14 +52,17 @@ def _train(study: Study) -> Run:
     study.check_classes(classes)
     positive = positive_class(classes, study.positive)
     run = provenance.of_cohort("train", cohort, study)
+    run.versions |= provenance.model_versions(study.models(kind), not is_table)
+    run.notes += provenance.departures(run, study)
     if folder.holds_run(out, run.fingerprint):
         say(f"{out} already holds this run.")
         return Run(out)
 
-    for line in (f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *cohort.notes):
+    for line in (f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *run.notes):
         say(line)
     whole, (cohort, splitter, splits) = cohort, plan(cohort, study, has_network)
-    run.notes += [*splits.notes, *_protocol(splits, has_network, positive, study)]
+    run.protocol = protocol(cohort, splits, has_network, positive, study)
+    run.notes += [*splits.notes, *run.protocol]
     findings = cohort.findings + audit_content(cohort)
     for line in (*splits.notes, *(f"{finding.severity}: {finding.message}" for finding in findings)):
         say(line)
@@ -71,7 +76,11 @@ def _train(study: Study) -> Run:
     work = provenance.fingerprint(alike, [cohort.samples], cohort.inputs)
     with folder.writing(out, work) as staging:
         trainer = Trainer(cohort, splitter, splits, positive, study, folder.workbench(out, work))
-        teams = {entry.name: trainer.train(entry) for entry in entries}
+        if study.ray:
+            from amsler.run.cluster import fit_on_cluster
+
+            fit_on_cluster(trainer, entries, run.versions)
+        teams = {entry.name: trainer.train(entry, announce=not study.ray) for entry in entries}
         trained = {name: one for team in teams.values() for name, one in team.items()}
         members = {name: leader for leader, team in teams.items() for name in team if name != leader}
         table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
@@ -81,10 +90,10 @@ def _train(study: Study) -> Run:
         for name, one in trained.items():
             results.models[name].fitted = one.fitted
             one.classifiers[None].save(folder.model_folder(staging / folder.MODELS, name))
-        run.versions |= {} if is_table else provenance.versions("torch", "timm", "pillow")
         write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
         write_contents(cohort, trained[results.selected or ""].classifiers[None].model.columns, staging)
-        (staging / folder.STUDY).write_text(study.to_toml(), encoding="utf-8")
+        recorded = Recorded(data=run.data_hashes, versions=run.versions, threads=study.jobs if has_network else None)
+        (staging / folder.STUDY).write_text(study.to_toml(recorded), encoding="utf-8")
         exhibits = explain(trainer, trained, results, gather_exhibits(whole, results.findings))
         publish(staging, results, exhibits, predictions, history)
     return Run(out)
@@ -101,25 +110,3 @@ def _splits_table(cohort: Cohort, splits: Splits) -> pd.DataFrame:
         rows["val"] = np.setdiff1d(rows.get("val", fold.train), fold.train)  # inner folds are training rows
         parts += [cohort.samples.iloc[r].assign(split=split, fold=number or "") for split, r in rows.items()]
     return pd.concat(parts)[["id", "patient", "split", *["fold"] * splits.cross_validated]]
-
-
-def _protocol(splits: Splits, has_network: bool, positive: str | None, study: Study) -> list[str]:
-    unit = "patient" if study.split_by == "patient" else "row, which lets a patient fall on both sides"
-    notes = [f"One split into training, validation and test rows. Splits drawn here are stratified, and by {unit}."]
-    if splits.cross_validated:
-        checks = "patients set aside from" if has_network else "inner folds of"
-        final = "refitted on all development rows" + ", or for a trained network the mean of the folds'" * has_network
-        notes = [
-            f"{len(splits.folds)}-fold cross-validation, stratified, and by {unit}. Each test row is scored by a "
-            f"model that made every choice without it, on {checks} its own training rows.",
-            f"Holdout, external and new samples are scored by one final model, {final}.",
-        ]
-    notes.append(
-        f"Probabilities were calibrated on validation rows, by {'Platt' if positive else 'temperature'} scaling."
-    )
-    if isinstance(study.threshold, float):
-        notes.append(f"The threshold for {positive} was fixed at {study.threshold:g}.")
-    elif positive:
-        aim = f"a sensitivity of {study.sensitivity:g}" if study.sensitivity else "Youden's index"
-        notes.append(f"The threshold for {positive} was chosen on validation rows for {aim}, then held fixed.")
-    return notes

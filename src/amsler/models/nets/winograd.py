@@ -26,6 +26,10 @@ _TILES, _KERNELS, _RESULTS = (
 )
 
 
+def _runs_on_a_processor(input: Tensor) -> bool:
+    return input.device.type == "cpu" and not torch.compiler.is_exporting()
+
+
 class WinogradConv(nn.Conv2d):
     """For frozen layers. The 36 products go through oneDNN, which is twice as fast as BLAS on AMD processors."""
 
@@ -35,7 +39,7 @@ class WinogradConv(nn.Conv2d):
         return [torch.from_numpy(one).reshape(self.out_channels, -1).to_mkldnn() for one in kernels]
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.device.type != "cpu" or input.requires_grad or not _HAS_ONEDNN:
+        if not _runs_on_a_processor(input) or input.requires_grad or not _HAS_ONEDNN:
             return super().forward(input)
         batch, channels, height, width = input.shape
         down, across = -(-height // 4), -(-width // 4)
@@ -60,7 +64,9 @@ class InParts(nn.Sequential):
     """Takes few pictures at a time on a processor, where fresh memory for large maps costs more than computing them."""
 
     def forward(self, input: Tensor) -> Tensor:
-        most = len(input) if input.device.type != "cpu" else max(1, MOST_PIXELS // input[0, 0].numel())
+        if not _runs_on_a_processor(input):
+            return super().forward(input)  # type: ignore[no-untyped-call]
+        most = max(1, MOST_PIXELS // input[0, 0].numel())
         return torch.cat([nn.Sequential.forward(self, part) for part in input.split(most)])  # type: ignore[no-untyped-call]
 
 

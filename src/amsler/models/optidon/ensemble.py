@@ -79,7 +79,15 @@ def fit_optidon(task: Task) -> Fit:
         f"CatBoost learned from both kinds, with class weights. Each was tuned in {task.options.trials:,} trials on "
         "inner folds, and a linear SVM stacked their out-of-fold probabilities."
     )
-    return Fit(models[NAME], answers[NAME], curves[NAME], choice, method, {"frequencies": frequencies}, members)
+    return Fit(
+        models[NAME],
+        answers[NAME],
+        curves[NAME],
+        choice,
+        method,
+        {"frequencies": frequencies, "weighted": True},
+        members,
+    )
 
 
 def _select(task: Task, searches: list[tuple[Ints, int]]) -> list[tuple[Columns, dict[str, float]]]:

@@ -128,7 +128,7 @@ def fit_network(task: Task, regimen: Regimen) -> Fit:
         f"{blueprint.get('name', blueprint['architecture'])} after epoch {epoch} of {len(history)}",
         f"{backbone.in_words(task.options.weights)} {_what_learned(blueprint)} {regimen.in_words()}"
         + " Each answer is the mean for a scan and its mirror image." * blueprint.get("mirrored", False),
-        {"best_epoch": epoch} if regimen.patience else {},
+        {"best_epoch": epoch if regimen.patience else None, "weighted": regimen.weighted},
     )
 
 
