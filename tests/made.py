@@ -1,9 +1,15 @@
 """Small synthetic inputs for the tests."""
 
 import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -114,6 +120,21 @@ def history(train, val):
 
 def cli(*arguments):
     return CliRunner().invoke(app, [str(one) for one in arguments], catch_exceptions=False)
+
+
+@contextmanager
+def serving(run, home, *options, **environment):
+    """A client. `home` is the server's only place for temporary files and its cache."""
+    environment = os.environ | {"TMPDIR": str(home), "AMSLER_CACHE": str(home / "cache")} | environment
+    command = [sys.executable, "-m", "amsler", "serve", run, "--port", "0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            port, token = re.search(r":(\d+)/#?(.*)", server.stdout.readline()).groups()
+            with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
+                client.token, client.home = token, home
+                yield client
+        finally:
+            server.terminate()
 
 
 def results(folder):

@@ -119,7 +119,10 @@ def test_a_shareable_report_of_scans_shows_none(tiny_run, no_figures):
     scans = made.scan_folder("Zed", patients=6)
     shutil.copy(scans / "FLUID/Zed-FLUID0/0.png", scans / "NORMAL/Zed-NORMAL0/Zed.png")
     (scans / "FLUID/Zed-FLUID0/Zed-broken.png").write_bytes(b"no picture")
-    for run in (amsler.check(scans), amsler.load(shutil.copytree(tiny_run.folder, "trained"))):
+    for run in (
+        amsler.check(scans, external=made.scan_folder("Zed2", patients=2)),
+        amsler.load(shutil.copytree(tiny_run.folder, "trained")),
+    ):
         assert "image/jpeg" in run.report.read_text()
         shared = everything_in(run.share().parent)
         assert not re.search(r"Zed|scans-FLUID|scans-NORMAL|\d\.png|image/jpeg|heat", shared)

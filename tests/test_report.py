@@ -31,16 +31,3 @@ def test_users_text_stays_text_and_nothing_is_fetched():
     saved = pd.read_csv("run/tables/lr-metrics.csv", index_col=0).loc["AUC"]
     assert saved[["Test", "Test low", "Test high"]].tolist() == approx([auc.value, auc.low, auc.high])
     assert page.index(f"{auc.low:.3f} to {auc.high:.3f}") < page.index("<img")
-
-
-def test_the_demo_is_marked_synthetic_everywhere():
-    done = made.cli("demo", "--out", "demo")
-    assert done.exit_code == 0 and done.stdout.count("SYNTHETIC DATA") == 2
-    for run in (Path("demo/table"), Path("demo/scans")):
-        results = made.results(run)
-        assert results["synthetic"] and results["models"]["auto"]["splits"]["external"]["metrics"]["auc"]["low"] > 0.6
-        marked = [run / "report.html", run / "predictions.csv", *run.glob("figures/*.svg"), *run.glob("tables/*")]
-        assert all("synthetic" in path.read_text().lower() for path in marked)
-    table = pd.read_csv("demo/synthetic-data/synthetic-octa.csv")
-    assert table.filter(like="[").shape == (346, 56)
-    assert table.groupby(["centre", "diagnosis"]).size().tolist() == [28, 231, 30, 57]

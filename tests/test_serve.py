@@ -1,11 +1,7 @@
 """The prediction page and its API, on real servers on loopback."""
 
 import io
-import os
-import re
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,24 +19,9 @@ PHONE = {"width": 360, "height": 740}
 SICK = "<b>sick</b>"
 
 
-@contextmanager
-def serving(run, home, *options, **environment):
-    """A client. `home` is the server's only place for temporary files and its cache."""
-    environment = os.environ | {"TMPDIR": str(home), "AMSLER_CACHE": str(home / "cache")} | environment
-    command = [sys.executable, "-m", "amsler", "serve", run, "--port", "0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
-        try:
-            port, token = re.search(r":(\d+)/#?(.*)", server.stdout.readline()).groups()
-            with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
-                client.token, client.home = token, home
-                yield client
-        finally:
-            server.terminate()
-
-
 @pytest.fixture(scope="module")
 def scans(tiny_run, tmp_path_factory):
-    with serving(tiny_run.folder, tmp_path_factory.mktemp("server"), "--max-upload", "3") as client:
+    with made.serving(tiny_run.folder, tmp_path_factory.mktemp("server"), "--max-upload", "3") as client:
         yield client
 
 
@@ -51,7 +32,9 @@ def table_run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table(table_run, tmp_path_factory):
-    with serving(table_run.folder / "models/auto", tmp_path_factory.mktemp("server"), AMSLER_TOKEN="a b") as client:
+    with made.serving(
+        table_run.folder / "models/auto", tmp_path_factory.mktemp("server"), AMSLER_TOKEN="a b"
+    ) as client:
         client.headers["Authorization"] = "Bearer a b"
         yield client
 
@@ -156,7 +139,7 @@ def test_foreign_hosts_other_sites_and_wrong_tokens_are_refused(table):
 
 
 def test_any_address_but_loopback_gets_a_token(table_run, tmp_path):
-    with serving(table_run.folder, tmp_path, "--host", "0.0.0.0") as client:
+    with made.serving(table_run.folder, tmp_path, "--host", "0.0.0.0") as client:
         assert len(client.token) >= 32 and client.get("/api/model").status_code == 401
         assert client.get("/api/model", headers={"Authorization": f"Bearer {client.token}"}).status_code == 200
         done = made.cli("serve", table_run.folder, "--port", client.base_url.port)

@@ -23,7 +23,9 @@ def anonymous(results: Results) -> Results:
     update = {"run": run, "cohort": [], "findings": list(map(_nameless, results.findings))}
     text = json.dumps(results.model_copy(update=update).model_dump(mode="json"))
     for name in sorted(sets, key=len, reverse=True):
-        text = text.replace(json.dumps(name)[1:-1], f"external\\u003aset {sets.index(name) + 1}")  # no later match
+        for spelling in (name, name.replace(":", " ", 1)):  # the second is `check`'s
+            # Escaped, so that no shorter name can match it again
+            text = text.replace(json.dumps(spelling)[1:-1], f"external\\u003aset {sets.index(name) + 1}")
     results = Results.model_validate(json.loads(text))
     for split in (split for model in results.models.values() for split in model.splits.values()):
         split.subgroups = {

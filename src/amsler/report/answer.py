@@ -72,9 +72,13 @@ def headline_metrics(split: SplitResult) -> list[str]:
     )
 
 
-def on_whom(split: SplitResult, noun: str) -> str:
+def class_counts(split: SplitResult) -> str:
+    return ", ".join(f"{number:,} {label}" for label, number in split.support.items())
+
+
+def on_whom(split: SplitResult, noun: str, by_class: bool = False) -> str:
     patients = f"from {count(split.patients, 'patient')}" if split.identified else "without patient ids"
-    return f"{count(split.distinct, noun)} {patients}"
+    return f"{count(split.distinct, noun)}{f' ({class_counts(split)})' * by_class} {patients}"
 
 
 def in_words(name: str, split: SplitResult, noun: str) -> str:
@@ -85,10 +89,9 @@ def in_words(name: str, split: SplitResult, noun: str) -> str:
         "test": "held out from the data it was developed on",
         "holdout": "that were set aside beforehand",
     }.get(name, "from another source")
-    classes = ", ".join(f"{number:,} {label}" for label, number in split.support.items())
     commonest = max(split.support.values()) / split.n
     return (
-        f"The model was right for {right:,} of {count(split.n, noun)} {source} ({classes}). "
+        f"The model was right for {right:,} of {count(split.n, noun)} {source} ({class_counts(split)}). "
         f"Always naming the commonest class would score {commonest:.0%}."
     )
 

@@ -23,7 +23,7 @@ class Account:
     def methods(self) -> str:
         training: tuple[str, ...] = (self.protocol, self.missing, self.fitting, self.selection)
         if self.results.run.is_retest:
-            training = ("The model, its calibration and any threshold were fixed before these data were seen.",)
+            training = ("The model, its calibration and any threshold were used as they had been stored.",)
         elif not self.results.run.documented:
             training = ("[Author: describe how the model was trained, tuned and calibrated.]",)
         return _join(self.aim, self.flow, self.checks, *training, self.metrics, self.intervals, self.software)
@@ -43,7 +43,7 @@ class Account:
             "Limits": " ".join(limits(self.results, self.model)),
             "Training rows in the model file": self.stored_rows,
             "Software": self.software,
-            "Data hashes, SHA-256": "; ".join(f"{name} {digest}" for name, digest in run.data_hashes.items()),
+            "Hashes of the data": "; ".join(f"{name} {digest}" for name, digest in run.data_hashes.items()),
         }
         return {title: text or "Not known to this run." for title, text in card.items()}
 
@@ -58,11 +58,12 @@ class Account:
         noun, lost = self.results.run.noun, accounting.left_out(self.results)
         reasons = ", ".join(f"{number:,} {why}" for why, number in lost.items())
         outcome = f"we left out {sum(lost.values()):,} ({reasons})" if lost else "none was left out"
-        parts = (
-            f"{title}: {answer.on_whom(split, noun)} ({', '.join(f'{n:,} {c}' for c, n in split.support.items())})."
-            for title, split in accounting.parts(self.results).items()
+        parts = accounting.parts(self.results).items()
+        return _join(
+            f"Of {count(self.results.samples, noun)} read, {outcome}.",
+            *(f"{title}: {answer.on_whom(split, noun, by_class=True)}." for title, split in parts),
+            *(f"The external class {name} stood for {' or '.join(own)}." for name, own in self.results.merges.items()),
         )
-        return _join(f"Of {count(self.results.samples, noun)} read, {outcome}.", *parts)
 
     @property
     def checks(self) -> str:

@@ -177,6 +177,7 @@ class Results(BaseModel):
     synthetic: bool
     classes: list[str]
     positive: str | None
+    merges: dict[str, list[str]] = {}  # external classes that stand for trained ones
     samples: int
     selected: str | None = None
     selection: str = ""

@@ -50,6 +50,7 @@ def assess(
         synthetic=is_synthetic(table["patient"].unique()),
         classes=predictions.classes,
         positive=predictions.positive,
+        merges=predictions.merges,
         samples=samples,
         selected=selected,
         selection=selection,

@@ -43,8 +43,8 @@ class Backbone:
 
     def in_words(self, own_weights: Path | None) -> str:
         architecture = self.blueprint["architecture"]
-        start = "weights from ImageNet (from timm)" if architecture != "cnn" else "random weights"
-        start = "the authors' own weights" if own_weights and architecture == "timm" else start
+        pretrained = "the authors' own weights" if own_weights else "timm's pretrained weights"
+        start = {"cnn": "random weights", "timm": pretrained}.get(architecture, "timm's weights from ImageNet")
         return (
             f"Each B-scan was {preparation.PREPARATIONS[self.blueprint['preparation']]}. "
             f"The network was {self.blueprint.get('name', architecture)}, with {start}."

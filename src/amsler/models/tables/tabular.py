@@ -1,7 +1,7 @@
 """A model of measurements: an encoder and the heads that validated best."""
 
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields, replace
@@ -113,7 +113,8 @@ def fit_table(task: Task, candidates: Sequence[Learner], favourites: Sequence[Le
     )
     method = model.encoder.in_words()
     if len(learners) > 1:
-        names = "; ".join(learner.name for learner in learners)
+        kinds = Counter(learner.name.partition(" (")[0] for learner in learners)
+        names = "; ".join(name + f" in {number} settings" * (number > 1) for name, number in kinds.items())
         method += f" The model was chosen by calibrated log loss on validation rows from: {names}."
     return Fit(model, blend(team), curves[""], choice, method)
 
