@@ -60,12 +60,12 @@ def test_a_library_that_answers_otherwise_is_noticed(table_model, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [('"shift": ', '"shift": 1, "x": '), ('"widest": 6', '"widest": 0.1'), ('"classes"', '"lasses"')]
+    ("old", "new"), [('"healthy"', '"ill"'), ('"widest": 6', '"widest": 0.1'), ('"classes"', '"lasses"')]
 )
 def test_changed_settings_are_noticed(table_model, old, new):
     settings = Path(shutil.copytree(table_model, "model"), "model.json")
     settings.write_text(settings.read_text().replace(old, new))
-    with pytest.raises(InputError, match=r"damaged|no longer"):
+    with pytest.raises(InputError, match="damaged"):
         amsler.load("model").predict(made.eyes(2))
 
 

@@ -13,7 +13,7 @@ from amsler.arrays import Floats, Ints
 from amsler.errors import InputError
 from amsler.models.familiarity import Familiarity
 from amsler.models.probe import still_holds
-from amsler.models.protocol import Model, Weights, nest, unnest
+from amsler.models.protocol import Model, Settings, Weights, nest, unnest
 from amsler.models.registry import FAMILIES
 from amsler.stats.calibration import Calibration
 from amsler.stats.ranking import call
@@ -55,6 +55,7 @@ class Classifier:
             "family": self.model.family,
             "settings": settings,
         }
+        stored["sha256"] = _digest(stored)
         folder.mkdir(parents=True)
         (folder / WEIGHTS_FILE).write_bytes(content)
         (folder / SETTINGS_FILE).write_text(json.dumps(stored, indent=1), encoding="utf-8")
@@ -71,8 +72,8 @@ class Classifier:
         except Exception as error:  # each library has its own
             problem = f"can no longer be run ({type(error).__name__})"
         raise InputError(
-            f"The model in {folder} {problem}. Either {SETTINGS_FILE} was changed, or a library was. Restore the "
-            "file, install the versions that the run's study.toml records, or train again."
+            f"The model in {folder} {problem}. A library may have changed. "
+            "Install the versions that the run's study.toml records, or train again."
         )
 
     @classmethod
@@ -81,6 +82,8 @@ class Classifier:
             stored = json.loads((folder / SETTINGS_FILE).read_bytes())
             if stored["format"] > FORMAT or stored["family"] not in FAMILIES:
                 raise InputError(f"{folder} was written by a newer Amsler. Upgrade to open it.")
+            if "sha256" in stored and stored.pop("sha256") != _digest(stored):
+                raise ValueError(f"{SETTINGS_FILE} is not as it was saved")
             content = (folder / WEIGHTS_FILE).read_bytes()
             if hashlib.sha256(content).hexdigest() != stored["weights_sha256"]:
                 raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
@@ -104,3 +107,7 @@ class Classifier:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"The model in {folder} is damaged ({error}). Restore it, or train again.") from None
+
+
+def _digest(stored: Settings) -> str:
+    return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
