@@ -120,6 +120,10 @@ def test_a_later_test_leaves_out_what_the_model_has_seen():
     mixed = pd.concat([later.replace({"patient": {"Q000": "P000"}}), table[4:5].assign(patient="new")])
     results = amsler.evaluate(mixed, run="run").results
     assert results.models["lr"].splits["external"].n == 118
-    assert {one.code: len(one.items) for one in results.findings} == {"duplicate": 1, "patient-overlap": 2}
+    assert {one.code: len(one.items) for one in results.findings} == {
+        "duplicate": 1,
+        "patient-overlap": 2,
+        "left-out": 3,
+    }
     with pytest.raises(InputError, match="All 120 samples overlap"):
         amsler.evaluate(table, run="run", out="other")
