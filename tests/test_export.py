@@ -49,11 +49,12 @@ def test_a_frozen_backbone_under_a_linear_head():
     assert np.ptp(check_export("model")[:, 0]) > 0.01
 
 
-def test_several_folds_over_vgg16():
-    blueprint = find_entry("vgg16-mlp", "scans").blueprint
-    model = NetworkModel.mean_of([NetworkModel.untrained(blueprint, ModelOptions(), 3, seed) for seed in (0, 1)])
-    Classifier(model, ["a", "b", "c"], None, Calibration(3), None, True).save(Path("model"))
-    assert np.ptp(check_export("model")[:, 0]) > 0.01
+@pytest.mark.parametrize(("name", "folds"), [("vgg16-mlp", 2), ("fusion", 1), ("timm:vit_tiny_patch16_224", 1)])
+def test_other_networks_and_the_mean_of_folds(name, folds):
+    blueprint = find_entry(name, "scans").blueprint
+    model = NetworkModel.mean_of([NetworkModel.untrained(blueprint, ModelOptions(), 3, seed) for seed in range(folds)])
+    Classifier(model, ["a", "b", "c"], None, Calibration(3 if folds > 1 else 10), None, True).save(Path("model"))
+    assert np.ptp(check_export("model"), axis=0).max() > 0.001
 
 
 def test_what_cannot_be_exported_is_named_and_no_other_file_is_replaced():

@@ -86,7 +86,8 @@ class Attention(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         shares = zip(self.branches, maps.split(list(self.channels), 1), strict=True)  # type: ignore[no-untyped-call]
         tokens = torch.stack([branch(share) for branch, share in shares], 1)
-        attended = functional.scaled_dot_product_attention(*self.query_key_value(tokens).chunk(3, -1))
+        query, key, value = self.query_key_value(tokens).chunk(3, -1)
+        attended = (query @ key.mT / query.shape[-1] ** 0.5).softmax(-1) @ value
         return (tokens + attended).flatten(1)
 
 

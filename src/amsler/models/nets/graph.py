@@ -53,16 +53,20 @@ class _Calibrated(nn.Module):
 def to_onnx(model: FrozenModel | NetworkModel, calibration: Calibration, classes: int, example: Floats) -> Any:
     scorer = _LinearHead(model) if isinstance(model, FrozenModel) else model.committee(precomputed=False)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _Calibrated(scorer, calibration, classes).cpu().eval(),
-            (torch.from_numpy(example),),
-            input_names=["greys"],
-            output_names=["probabilities"],
-            dynamic_shapes=[{0: "scans"}],
-            opset_version=OPSET,
-            verbose=False,
-        )
+    graph = _Calibrated(scorer, calibration, classes).cpu().eval()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                graph,
+                (torch.from_numpy(example),),
+                input_names=["greys"],
+                output_names=["probabilities"],
+                dynamic_shapes=[{0: "scans"}],
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError(f"PyTorch cannot write this network as ONNX: {str(error.__cause__)[:300]}") from None
     assert program is not None
     proto = program.model_proto
     for node in proto.graph.node:
