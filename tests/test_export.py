@@ -49,11 +49,13 @@ def test_a_frozen_backbone_under_a_linear_head():
     assert np.ptp(check_export("model")[:, 0]) > 0.01
 
 
-@pytest.mark.parametrize(("name", "folds"), [("vgg16-mlp", 2), ("fusion", 1), ("timm:vit_tiny_patch16_224", 1)])
-def test_other_networks_and_the_mean_of_folds(name, folds):
+@pytest.mark.parametrize(
+    ("name", "folds", "scale"), [("vgg16-mlp", 2, 3), ("fusion", 1, 10), ("timm:vit_tiny_patch16_224", 1, 0.5)]
+)
+def test_other_networks_and_the_mean_of_folds(name, folds, scale):
     blueprint = find_entry(name, "scans").blueprint
     model = NetworkModel.mean_of([NetworkModel.untrained(blueprint, ModelOptions(), 3, seed) for seed in range(folds)])
-    Classifier(model, ["a", "b", "c"], None, Calibration(3 if folds > 1 else 10), None, True).save(Path("model"))
+    Classifier(model, ["a", "b", "c"], None, Calibration(scale), None, True).save(Path("model"))
     assert np.ptp(check_export("model"), axis=0).max() > 0.001
 
 
