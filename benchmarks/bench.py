@@ -32,8 +32,8 @@ class Races:
             real_data() / "scans/kermany",
             real_data() / "tables/GlaucomaM.csv",
         )
-        self.cache, self.notes = scratch / "cache", []
-        os.environ["AMSLER_CACHE"] = str(self.cache)
+        self.notes = []
+        os.environ.update(AMSLER_CACHE=str(scratch / "cache"), TQDM_DISABLE="1")
 
     def new(self, suffix: str = "") -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch), f"out{suffix}")
@@ -83,7 +83,9 @@ class Races:
         yield "`train`, 1,000 scans and OCTID", self.cold("train", self.kermany, *octid_as_external(), "--out", run), {}
         external = json.loads((run / "results.json").read_text())["models"]["auto"]["splits"]["external"]["metrics"]
         self.notes.append(
-            "That model's accuracy on OCTID is {value:.3f} ({low:.3f} to {high:.3f}).".format(**external["accuracy"])
+            "The default model's accuracy on OCTID is {value:.3f} ({low:.3f} to {high:.3f}).".format(
+                **external["accuracy"]
+            )
         )
         yield "`export` of that model", amsler("export", run, "--out", model), {}
         for title, scans in (("one scan", one), ("1,000 scans", self.kermany)):
@@ -98,7 +100,7 @@ class Races:
                 gap = max(
                     gap, *(abs(float(a) - b) for row in rows for a, b in zip(row[2:6], theirs[row[0]], strict=True))
                 )
-        self.notes.append(f"Its probabilities and the three peers' differ by at most {gap:.6f}.")
+        self.notes.append(f"Its probabilities and the three peers' differ by at most {gap:.0e}.")
         yield "Python: `predict`, one scan †", call("api.predict", run, one, 9), {}
         yield "Python: `predict`, 1,000 scans †", call("api.predict", run, self.kermany, 1), {}
         yield (
@@ -167,7 +169,7 @@ def hardware() -> str:
 
 def publish(name: str, text: str) -> None:
     block = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(block.sub(lambda _: f"\n{text}\n\n", PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    PAGE.write_text(block.sub(lambda _: f"\n{text}\n\n", PAGE.read_text(encoding="utf-8"), 1), encoding="utf-8")
 
 
 if __name__ == "__main__":

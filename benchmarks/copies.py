@@ -46,17 +46,11 @@ EDITS = {
 }
 
 
-def run(finder: str, folder: Path, scratch: Path) -> tuple[set[tuple[str, str]], float, float]:
+def run(finder: str, folder: Path, scratch: Path) -> set[tuple[str, str]]:
     script, out = Path(__file__).with_name("copy_finders.py"), scratch / "groups.json"
     os.environ.update(AMSLER_CACHE=str(scratch / "cache"), TQDM_DISABLE="1")
-    seconds, megabytes = timed(
-        script, folder, out, finder, python=sys.executable if finder == "Amsler" else sys.argv[1]
-    )
-    return (
-        {pair for group in json.loads(out.read_text()) for pair in combinations(sorted(group), 2)},
-        seconds,
-        megabytes,
-    )
+    timed(script, folder, out, finder, python=sys.executable if finder == "Amsler" else sys.argv[1])
+    return {pair for group in json.loads(out.read_text()) for pair in combinations(sorted(group), 2)}
 
 
 def accuracy(scratch: Path) -> None:
@@ -71,14 +65,12 @@ def accuracy(scratch: Path) -> None:
             edit(Image.open(originals[number])).save(folder / f"{number}c.jpg", quality=int(random.integers(40, 95)))
         planted[name] = {(f"{number}.jpg", f"{number}c.jpg") for number in numbers}
     true = set().union(*planted.values())
-    print(f"| | {' | '.join(EDITS)} | recall | false pairs | precision | seconds |\n" + "|---" * (len(EDITS) + 5) + "|")
+    print(f"| | {' | '.join(EDITS)} | recall | false pairs | precision |\n" + "|---" * (len(EDITS) + 4) + "|")
     for finder in ("Amsler", "ImageHash", "CleanVision"):
-        pairs, seconds, _ = run(finder, folder, scratch)
+        pairs = run(finder, folder, scratch)
         each = " | ".join(str(len(pairs & some)) for some in planted.values())
         right = len(pairs & true)
-        print(
-            f"| {finder} | {each} | {right}/{len(true)} | {len(pairs - true)} | {right}/{len(pairs)} | {seconds:.1f} |"
-        )
+        print(f"| {finder} | {each} | {right}/{len(true)} | {len(pairs - true)} | {right}/{len(pairs)} |")
 
 
 if __name__ == "__main__":
