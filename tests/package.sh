@@ -25,6 +25,6 @@ plain/bin/amsler train synthetic.csv --out table --shareable
 plain/bin/amsler predict "$table/table" "$table/synthetic-external.csv" --out stored.csv
 
 "$python" -m venv images
-images/bin/pip install --quiet "amsler[images] @ git+file://$project"
+images/bin/pip install --quiet "amsler[images] @ git+file://localhost$project"
 images/bin/amsler demo
 HF_HUB_OFFLINE=1 images/bin/amsler predict runs/demo/scans "$table/synthetic-external" --out scans.csv

@@ -32,11 +32,15 @@ class Candidate:
 def shortlist(landmarks: Landmarks, each: Callable[..., Iterable[Array]]) -> Iterator[Candidate]:
     """The likeliest pairs first. `each` maps a function over items, in parallel."""
     total = len(landmarks.look)
-    one, other = np.divmod(np.unique(np.concatenate(list(each(partial(_matches, landmarks), range(TABLES))))), total)
+    matches = np.sort(np.concatenate(list(each(partial(_matches, landmarks), range(TABLES)))))
+    one, other = np.divmod(
+        matches[np.diff(matches, prepend=-1) > 0], total
+    )  # np.unique would hash, which is far slower
     mirrored = landmarks.mirrored[one] != landmarks.mirrored[other]
     pair = ((one // LANDMARKS) * total + other // LANDMARKS) * 2 + mirrored
     order = np.argsort(pair, kind="stable")
-    _, starts, shared = np.unique(pair[order], return_index=True, return_counts=True)
+    starts = np.flatnonzero(np.diff(pair[order], prepend=-1))
+    shared = np.diff(starts, append=len(order))
     partners = np.zeros(total // LANDMARKS, int)
     for index in np.argsort(-shared, kind="stable")[: np.count_nonzero(shared >= FEWEST_SHARED)]:
         rows = order[starts[index] : starts[index] + shared[index]]
