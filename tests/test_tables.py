@@ -62,6 +62,16 @@ def test_a_file_gives_the_clean_files_cohort(form):
     assert messy.samples["patient"].nunique() == 12
 
 
+@pytest.mark.parametrize("row", ["SD-OCT,70,1", "SD-104,70,1", "SD 7,70,0", "Min Li,70,1", "Max,70,sick", "MAX-2,70,"])
+def test_a_last_row_that_only_starts_like_a_summary_is_kept(row):
+    assert len(read_table(saved(f"id,rnfl,label\nA,90,0\nB,80,1\n{row}\n"))) == 3
+
+
+@pytest.mark.parametrize("title", ["Total:", "Grand total", "Mean ± SD", "Median (IQR)", "Std. dev.", "Mean (n = 2)"])
+def test_a_summary_row_is_passed_over(title):
+    assert len(read_table(saved(f"id,rnfl,label\nA,90,0\nB,80,1\n{title},85,NA\n"))) == 2
+
+
 def test_workbook_with_merged_headers_and_patients():
     book = openpyxl.Workbook()
     book.active.append(["Read me"])

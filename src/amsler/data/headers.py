@@ -9,7 +9,9 @@ from amsler.errors import InputError
 
 UNNAMED = "unnamed column"
 _BLANK = frozenset(["", "-", "--", "---", "–", "—", "```"])  # a row of only these is a rule, not data
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std|min|max|count)\b.{0,8}", re.IGNORECASE)
+_STATISTIC = r"(totals?|sum|mean|average|median|sd|std|min|max|count)"
+_QUALIFIER = r"(all|of|dev|sem?|iqr|range|values?|eyes|patients|rows|cases|n|n ?= ?\d+)"
+_SUMMARY = re.compile(rf"(grand )?{_STATISTIC}(\W+({_STATISTIC}|{_QUALIFIER}))*\W*", re.IGNORECASE)  # but not SD-104
 
 
 def find_table(grid: Grid, name: str) -> tuple[list[str], list[int], list[list[str]]]:
@@ -108,6 +110,7 @@ def _join(upper: list[str], lower: list[str]) -> list[str]:
 
 
 def _is_footer(row: list[str], width: int) -> bool:
-    first = next(cell for cell in row if cell)
-    is_note = _filled(row) == 1 and width > 1 and " " in first
-    return is_note or bool(_SUMMARY.fullmatch(first))
+    first, *others = filter(None, row)
+    is_note = not others and width > 1 and " " in first
+    has_words = any(cell.isalpha() and not is_missing(cell) for cell in others)  # a patient may be called Max
+    return is_note or (bool(_SUMMARY.fullmatch(first)) and not has_words)
