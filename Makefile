@@ -8,14 +8,16 @@ PEERS ?= .peers
 demo: .venv/installed
 	$(BIN)/amsler demo
 
+# Two processes share the cores, so torch's idle threads must not spin.
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 gpu: .venv/installed
 	$(BIN)/pytest tests/test_networks.py tests/test_models.py
 	$(BIN)/python benchmarks/bench.py $(PEERS) densenet densenet_at_scale
 
 bench: .venv/installed $(PEERS)/installed
+	$(BIN)/python -m compileall -q src  # as pip does for the peers
 	$(BIN)/python benchmarks/bench.py $(PEERS)
 
 scale: .venv/installed

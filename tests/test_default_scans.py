@@ -1,5 +1,6 @@
 """The default model of scans: its preparation, its plan, and knowing when it is lost."""
 
+from functools import partial
 from pathlib import Path
 
 import made
@@ -167,3 +168,19 @@ def test_referral_keeps_the_most_confident():
     right = (scored.called == scored.truth)[np.argsort(scored.probabilities.max(1))]
     np.testing.assert_allclose(accuracy, [right[round(201 * share) :].mean() for share in referred])
     np.testing.assert_allclose(referred, np.arange(11) / 20, atol=0.01)
+
+
+def test_processes_find_the_same_retinas_from_any_folder(monkeypatch):
+    monkeypatch.setattr(preparation, "SCANS_WORTH_A_PROCESS", 2)
+    for name in ("first", "second"):  # the second time, the processes are left over from another folder
+        Path(name).mkdir()
+        monkeypatch.chdir(name)
+        scans, done = made.cohort(made.scan_folder(f"retinas-{name}", patients=2), cache="cache").inputs, []
+        preparation.prepare_ahead(scans, preparation.RETINA, 2, meanwhile=partial(done.append, name))
+        assert done == [name]
+        for key, image in zip(scans.keys, scans.originals(), strict=True):
+            assert (scans.cache.get(preparation.RETINA, key)["pixels"] == retina.flatten(image)[0]).all()
+    scans = made.cohort(made.scan_folder("moved", patients=2), cache="cache").inputs
+    scans.frames[3].path.unlink()
+    with pytest.raises(InputError, match="changed or moved"):
+        preparation.prepare_ahead(scans, preparation.RETINA, 2)

@@ -17,7 +17,7 @@ import amsler
 from amsler import InputError
 from amsler.data.preparation import PLAIN
 from amsler.models.nets import architectures, augmentation, checkpoint, loop, weights, winograd
-from amsler.models.nets.committee import fold_norms
+from amsler.models.nets.committee import Committee, fold_norms
 from amsler.models.nets.device import Device
 from amsler.models.nets.gradcam import grad_cam
 from amsler.models.protocol import Machine
@@ -79,13 +79,33 @@ def test_vgg16_features_equal_the_plain_networks():
     assert abs(backbone.reader(scans, Machine())(np.arange(2)) - expected).max() < 1e-4 * expected.max()
 
 
-@pytest.mark.parametrize("size", [(4, 4), (7, 9), (14, 14), (1, 5)])
+@pytest.mark.parametrize("size", [(4, 4), (7, 9), (14, 14), (1, 5), (50, 61)])
 def test_winograd_equals_a_convolution(size):
     layer, pictures = nn.Conv2d(128, 6, 3, padding=1).requires_grad_(False), torch.randn(3, 128, *size)
     expected = layer(pictures)
-    fast = winograd.speed_up(nn.Sequential(layer))
+    fast = winograd.speed_up([[layer]])
     assert isinstance(fast[0][0], winograd.WinogradConv)
     torch.testing.assert_close(fast(pictures), expected, atol=5e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "odd", [{"stride": 2}, {"padding": 0}, {"dilation": 2}, {"groups": 2}, {"padding_mode": "reflect"}]
+)
+def test_other_convolutions_are_left_as_they_are(odd):
+    assert type(winograd.speed_up([[nn.Conv2d(64, 64, 3, **{"padding": 1} | odd)]])[0][0]) is nn.Conv2d
+
+
+@pytest.mark.parametrize(("architecture", "name"), [("auto", "resnet18"), ("timm", "resnet26d")])
+def test_quickened_networks_answer_as_before(architecture, name):
+    networks, greys = [blank(architecture, name=name) for _ in range(2)], 255 * torch.rand(3, 70, 90)
+    for layer in (one for network in networks for one in network.modules()):
+        if isinstance(layer, nn.BatchNorm2d | nn.Linear):
+            nn.init.uniform_(layer.weight, -1, 1)  # some start at 0, which would hide what comes before them
+    plain, quick = Committee(networks, mirrored=True), Committee(networks, mirrored=True)
+    assert not plain.quicken(scans=3) and quick.quicken(scans=100)
+    assert [any(type(one) is winograd.WinogradConv for one in own.modules()) for own in (plain, quick)] == [False, True]
+    with torch.no_grad():
+        torch.testing.assert_close(quick(greys), plain(greys), atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet26d", "resnet50_gn"])

@@ -1,6 +1,7 @@
 """Progress on standard error, so that standard output holds only results."""
 
 import time
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -60,13 +61,25 @@ def track(items: Iterable[T], description: str, total: int, repeats: int = 1) ->
             last = now
 
 
-def in_processes(work: Callable[..., R], calls: Sequence[Sequence[Any]], description: str, jobs: int) -> list[R]:
-    """For work that holds the GIL. Each of `calls` is a list of arguments."""
+def in_processes(
+    work: Callable[..., R],
+    calls: Sequence[Sequence[Any]],
+    description: str,
+    jobs: int,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Generator[R, None, None]:
+    """For work that holds the GIL. Each of `calls` is a list of arguments. This process runs `meanwhile`."""
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config("loky", inner_max_num_threads=1):
-        results = Parallel(jobs, return_as="generator", batch_size=1)(delayed(work)(*call) for call in calls)
-        return list(track(results, description, len(calls)))
+        parallel = Parallel(jobs, return_as="generator", batch_size=1, pre_dispatch="all")
+        results = parallel(delayed(work)(*call) for call in calls)
+    try:
+        meanwhile()
+        yield from track(results, description, len(calls))
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib would remark on the calls that an error cancels
+            results.close()
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str, jobs: int) -> Iterator[R]:

@@ -42,6 +42,10 @@ class Cache:
         finally:
             partial.unlink(missing_ok=True)
 
+    def put_all(self, entries: Entries) -> None:
+        for (settings, content), arrays in entries.items():
+            self.put(settings, content, arrays)
+
     def _path(self, settings: str, content: str) -> Path:
         return self.root / settings / content[:2] / f"{content}.safetensors"
 

@@ -62,10 +62,13 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        classifier = cls._read(folder)
+        return cls.read(folder).checked(folder)
+
+    def checked(self, folder: Path) -> Self:
+        """Itself, if it still answers its probe as when it was saved in `folder`."""
         try:
-            if not classifier.probe or still_holds(classifier.probe, classifier.model, classifier.calibration):
-                return classifier
+            if not self.probe or still_holds(self.probe, self.model, self.calibration):
+                return self
             problem = "no longer gives the answers that were stored with it"
         except (InputError, OSError):
             raise
@@ -77,7 +80,7 @@ class Classifier:
         )
 
     @classmethod
-    def _read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path) -> Self:
         try:
             stored = json.loads((folder / SETTINGS_FILE).read_bytes())
             if stored["format"] > FORMAT or stored["family"] not in FAMILIES:

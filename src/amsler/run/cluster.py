@@ -83,8 +83,7 @@ class Cluster:
                 )
         prepare_ahead(scans, RETINA, self.trainer.study.jobs)
         for _, entries in _as_finished(tasks, "Computing features on the cluster"):
-            for (kind, key), arrays in entries.items():
-                scans.cache.put(kind, key, arrays)
+            scans.cache.put_all(entries)
         if backbone.is_cached:
             return [RETINA, backbone.identity]
         return [RETINA] if backbone.blueprint["preparation"] == RETINA else [RETINA, PREPARATION]

@@ -12,6 +12,8 @@ import pandas as pd
 
 from amsler.arrays import Floats, Mask, batches
 from amsler.data.measurements import Measurements
+from amsler.data.preparation import RETINA, prepare_ahead
+from amsler.data.scans import Scans
 from amsler.data.sources import Expected, Inputs, Source, read_source
 from amsler.data.tables import check_exists, read_table
 from amsler.errors import InputError
@@ -42,18 +44,22 @@ class Predictor:
 
     @cached_property
     def classifier(self) -> Classifier:
-        return Classifier.load(self.folder)
+        return self._unchecked.checked(self.folder)
+
+    @cached_property
+    def _unchecked(self) -> Classifier:
+        return Classifier.read(self.folder)
 
     @property
     def expected(self) -> Expected:
-        return Expected(self.classifier.classes, self.classifier.model.columns)
+        return Expected(self._unchecked.classes, self._unchecked.model.columns)
 
     def predict(self, data: Data | str, *, reasons: int = 0, **settings: Any) -> pd.DataFrame:
         """A row for each new scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `unfamiliar`.
 
         Slices of volumes also get their eye's answer, and table rows as many leading `reasons` as are asked for.
         """
-        study, classifier = Study.of(data=data, **settings), self.classifier
+        study, classifier = Study.of(data=data, **settings), self._unchecked
         if reasons and classifier.model.columns is None:
             raise InputError("--reasons is for models of tables, but this one works on scans.")
         source = self.read(study)
@@ -61,6 +67,8 @@ class Predictor:
             say(finding.message)
         if classifier.synthetic:
             say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
+        if isinstance(source.inputs, Scans):  # the check waits for torch, which is imported on one core
+            prepare_ahead(source.inputs, RETINA, study.jobs, meanwhile=lambda: self.classifier)
         return self.answer(source, study, reasons)
 
     def read(self, study: Study) -> Source:

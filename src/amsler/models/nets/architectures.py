@@ -1,6 +1,7 @@
 """Every network, as a frozen part and a trained part. They take (scans, rows, columns) of greys from 0 to 255."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +118,9 @@ def _vgg16(blueprint: Settings, start: Start) -> Network:
     if start:
         with safe_open(weights.download(name), "pt") as file:
             layers.load_state_dict({key: file.get_tensor(f"features.{key}") for key in layers.state_dict()})
-    frozen = nn.Sequential(_as_pretrained(vgg), winograd.speed_up(layers), nn.Flatten())
+    ends = [index for index, layer in enumerate(layers, 1) if isinstance(layer, nn.MaxPool2d)]
+    stages = (list(layers)[first:end] for first, end in pairwise([0, *ends]))
+    frozen = nn.Sequential(_as_pretrained(vgg), winograd.speed_up(stages), nn.Flatten())
     return Network(frozen, nn.Sequential(), ["frozen.1"])
 
 

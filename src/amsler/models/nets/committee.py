@@ -1,13 +1,18 @@
 """Trained networks that answer together."""
 
+import copy
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from amsler.models.nets import winograd
 from amsler.models.nets.architectures import Network
+
+QUICK_BATCH = 16  # scans, so that the last stage's small maps fill its matrix products
 
 
 class Committee(nn.Module):
@@ -25,6 +30,17 @@ class Committee(nn.Module):
         hidden, scans = [body(outputs) for body in self.bodies], greys.shape[0]
         scores = torch.cat([head(own) for head, own in zip(self.heads, hidden, strict=True)])
         return scores.reshape(len(hidden) * (1 + self.mirrored), scans, -1), hidden[0][:scans]
+
+    def quicken(self, scans: int) -> int | None:
+        """On a processor, run ResNets by Winograd's method if there are scans enough. Returns the batch for that."""
+        bodies: list[Any] = list(self.bodies)
+        if scans < 2 * QUICK_BATCH or not all(body and type(body[0]) is ResNet for body in bodies):
+            return None
+        for body in bodies:
+            own = copy.deepcopy(body[0], {id(one): one for one in body[0].parameters()})
+            first = own.conv1, own.bn1, own.act1, own.maxpool, own.layer1
+            body[0] = winograd.speed_up([first, own.layer2, own.layer3, own.layer4]).append(own.global_pool)
+        return QUICK_BATCH
 
 
 def fold_norms(module: nn.Module) -> None:

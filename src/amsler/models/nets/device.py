@@ -78,12 +78,12 @@ class Device:
         finally:
             torch.set_num_threads(before)
 
-    def infer(self, work: Callable[[Ints], R], rows: int, description: str) -> list[R]:
+    def infer(self, work: Callable[[Ints], R], rows: int, description: str, batch: int | None = None) -> list[R]:
         """In full precision, so that answers are the same on any machine.
 
         A batch a core is quicker than all cores on one batch, and --jobs changes no digit.
         """
         jobs = self.jobs if self.where.type == "cpu" else 1
         with self.repeatable(threads=1):
-            parts = batches(np.arange(rows), self.inference_rows // 2)  # a mirrored view may double it
+            parts = batches(np.arange(rows), batch or self.inference_rows // 2)  # a mirrored view may double it
             return list(in_parallel(torch.no_grad()(work), parts, description, jobs))

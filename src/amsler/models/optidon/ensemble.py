@@ -106,7 +106,7 @@ def _select(task: Task, searches: list[tuple[Ints, int]]) -> list[tuple[Columns,
             splitter.folds(np.arange(len(rows)), FOLDS),
         )
         calls += [(*shared, some) for some in batches(subsets, SUBSETS_AT_ONCE)]
-    scores = np.concatenate(in_processes(score_subsets, calls, f"{task.title}: trying subsets", task.machine.jobs))
+    scores = np.concatenate([*in_processes(score_subsets, calls, f"{task.title}: trying subsets", task.machine.jobs)])
     outcomes = []
     for subsets, own in zip(drawn, np.split(scores, np.cumsum(list(map(len, drawn)))[:-1]), strict=True):
         best = subsets[np.argsort(-own, kind="stable")[: ceil(BEST_SHARE * len(own))]]

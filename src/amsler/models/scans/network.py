@@ -80,12 +80,13 @@ class NetworkModel:
 
         device, read = Device.of(machine), self.backbone.reader(inputs, machine)
         committee = device.hold(self.committee(self.backbone.is_cached))
+        batch = committee.quicken(len(inputs)) if device.where.type == "cpu" else None
 
         def answer(rows: Ints) -> tuple[Floats, Floats]:
             scores, features = (one.cpu() for one in committee(device.tensor(read(rows))))
             return scores.double().softmax(2).mean(0).numpy().copy(), features[:, :most_features].numpy().copy()
 
-        answers = device.infer(answer, len(inputs), f"Classifying {len(inputs):,} scans")
+        answers = device.infer(answer, len(inputs), f"Classifying {len(inputs):,} scans", batch)
         probabilities, features = map(np.concatenate, zip(*answers, strict=True))
         return probabilities, features
 
