@@ -12,7 +12,8 @@ from amsler.arrays import Floats, batches
 
 FEWEST_CHANNELS = 64  # with fewer, the transforms cost more than they save
 MOST_PIXELS = 8_192
-MOST_TILES = 256  # at a time, which then stay in the processor's cache
+FEWEST_TILES, MOST_TILES = 32, 256  # at a time: enough to be worth a product, and few enough to stay in the cache
+SMALL_PRODUCT = 1_000_000  # multiplications, up to which OpenBLAS does not first copy its matrices
 
 _POINTS = np.array([0, 1, -1, 2, -0.5])  # at which the polynomials are evaluated, besides infinity
 
@@ -51,7 +52,9 @@ class WinogradConv(nn.Conv2d):
         padded = np.zeros((4 * down + 2, 4 * across + 2, batch, channels), np.float32)
         padded[1 : height + 1, 1 : width + 1] = input.numpy().transpose(2, 3, 0, 1)
         output = np.empty((down, 4, across, 4, batch * self.out_channels), np.float32)
-        for band in batches(np.arange(down), max(1, MOST_TILES // (across * batch))):
+        few = SMALL_PRODUCT // (channels * self.out_channels)
+        tiles = few if few >= FEWEST_TILES else MOST_TILES
+        for band in batches(np.arange(down), max(1, tiles // (across * batch))):
             self._convolve(padded[4 * band[0] : 4 * band[-1] + 6], output[band[0] : band[-1] + 1])
         return torch.from_numpy(output.reshape(4 * down, 4 * across, batch, -1)[:height, :width].transpose(2, 3, 0, 1))
 
