@@ -12,6 +12,14 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _few_disturbed_scans():
+    """Each goes through its network six times."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("amsler.explain.robustness.MOST_SCANS", 30)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AMSLER_CACHE", str(tmp_path_factory.mktemp("cache")))

@@ -73,6 +73,8 @@ def test_a_stored_model_answers_the_same_alone_or_in_a_batch(contract):
 
 def test_test_rows_change_nothing_that_is_fitted(contract):
     entry, trainer, _, folder = contract
+    if entry.name in ("cnn", "densenet201", "fusion"):
+        pytest.skip("it is costly, and fitted by the same function as cnn-aug and vgg16-mlp")
     rows, test = np.arange(len(trainer.cohort.samples)), trainer.splits.final.test
     rows[test] = 0
     labels = trainer.splitter.labels[rows]
