@@ -150,7 +150,7 @@ class Races:
 
 def lines(title: str, ours: Timing, peers: dict[str, Timing]) -> Iterator[str]:
     def cells(one: Timing) -> str:
-        return f"{one.seconds:.3g} | {one.megabytes:,.0f}"
+        return f"{float(f'{one.seconds:.3g}'):,g} | {one.megabytes:,.0f}"
 
     theirs = [f"{name} | {cells(one)} | {one.seconds / ours.seconds:.2f}" for name, one in peers.items()]
     for number, peer in enumerate(theirs or [" | | |"]):

@@ -32,7 +32,7 @@ def search(who: str) -> float:
     folds = list(StratifiedKFold(5, shuffle=True, random_state=42).split(matrix, labels))
     if who == "Amsler":
         calls = [(matrix, np.arange(table.shape[1]), labels, folds, some) for some in batches(subsets, SUBSETS_AT_ONCE)]
-        return seconds(lambda: in_processes(score_subsets, calls, "Searching", Study.of(data=PATH).jobs))
+        return seconds(lambda: list(in_processes(score_subsets, calls, "Searching", Study.of(data=PATH).jobs)))
     svm, some = SVC(class_weight="balanced"), subsets[:PLAIN_SUBSETS]
     taken = seconds(lambda: [cross_val_score(svm, matrix[:, one], labels, cv=folds, scoring="roc_auc") for one in some])
     return taken * SUBSETS / PLAIN_SUBSETS
