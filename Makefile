@@ -3,14 +3,17 @@ BIN := .venv/bin
 
 PEERS ?= .peers
 
-.PHONY: demo test lint bench scale gpu package
+.PHONY: demo test test-slow lint bench scale gpu package
 
 demo: .venv/installed
 	$(BIN)/amsler demo
 
 # Two processes share the cores, so torch's idle threads must not spin.
 test: .venv/installed
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/pytest -m slow
 
 gpu: .venv/installed
 	$(BIN)/pytest tests/test_networks.py tests/test_models.py

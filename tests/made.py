@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx2
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 from scipy import special
 from typer.testing import CliRunner
@@ -67,6 +68,10 @@ def scans(folder, paths):
 def scan_folder(folder, classes=("FLUID", "NORMAL"), patients=8, each=2):
     name = Path(folder).name
     return scans(folder, [f"{c}/{name}-{c}{p}/{n}.png" for c in classes for p in range(patients) for n in range(each)])
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def cohort(data, **settings):

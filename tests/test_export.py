@@ -50,7 +50,7 @@ def test_a_frozen_backbone_under_a_linear_head():
 
 
 @pytest.mark.parametrize(
-    ("name", "folds", "scale"), [("vgg16-mlp", 2, 3), ("fusion", 1, 10), ("timm:vit_tiny_patch16_224", 1, 0.5)]
+    ("name", "folds", "scale"), [("vgg16-mlp", 2, 3), made.slow("fusion", 1, 10), ("timm:vit_tiny_patch16_224", 1, 0.5)]
 )
 def test_other_networks_and_the_mean_of_folds(name, folds, scale):
     blueprint = find_entry(name, "scans").blueprint

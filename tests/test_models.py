@@ -26,7 +26,7 @@ CLASSES = ("DRUSEN", "FLUID", "NORMAL")
 
 # The networks are costly, so each takes one count of classes and as few epochs as show that it learns.
 CASES = [
-    (entry, k)
+    pytest.param((entry, k), marks=[pytest.mark.slow] * (entry.name in ("cnn", "densenet201", "fusion")))
     for index, entry in enumerate(ENTRIES)
     for k in ([2] if entry.name == "optidon" else [2 + index % 2] if entry.kind == "scans" else (2, 3))
 ]
@@ -73,8 +73,6 @@ def test_a_stored_model_answers_the_same_alone_or_in_a_batch(contract):
 
 def test_test_rows_change_nothing_that_is_fitted(contract):
     entry, trainer, _, folder = contract
-    if entry.name in ("cnn", "densenet201", "fusion"):
-        pytest.skip("it is costly, and fitted by the same function as cnn-aug and vgg16-mlp")
     rows, test = np.arange(len(trainer.cohort.samples)), trainer.splits.final.test
     rows[test] = 0
     labels = trainer.splitter.labels[rows]

@@ -242,7 +242,7 @@ def lesions(folder, scans):
     return places
 
 
-@pytest.mark.parametrize("name", ["frozen", "timm:resnet18", "timm:vit_tiny_patch16_224"])
+@pytest.mark.parametrize("name", ["frozen", made.slow("timm:resnet18"), made.slow("timm:vit_tiny_patch16_224")])
 def test_a_heat_map_finds_a_planted_lesion_and_depends_on_the_weights(name):
     lesions("train", 40)
     places, task = lesions("new", 12), made.task(Path("train"), model=name, epochs=8)

@@ -90,7 +90,7 @@ def test_a_stored_ensemble_needs_only_its_features_and_gives_reasons(hard):
     assert rows[name].iloc[0] == pytest.approx(float(value))
 
 
-@pytest.mark.parametrize("kind", ["noise", "shuffled"])
+@pytest.mark.parametrize("kind", ["noise", made.slow("shuffled")])
 def test_nothing_is_found_where_there_is_nothing(kind):
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(259, 56))).add_prefix("x")

@@ -176,6 +176,7 @@ def test_real_glaucoma_table(real):
     assert test.n == 196 and test.metrics["auc"].value >= 0.89
 
 
+@pytest.mark.slow
 def test_real_scans(real):
     run = amsler.train(real / "scans/kermany", model="frozen")
     splits = run.results.models["frozen"].splits
