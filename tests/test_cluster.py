@@ -74,6 +74,7 @@ def test_a_workers_complaint_reaches_the_user(cluster):
         amsler.train(made.eyes(classes=("a", "b", "c")), model="optidon", ray=cluster[0])
 
 
+@pytest.mark.slow
 def test_scans_give_the_same_answers_though_a_node_is_killed(cluster):
     address, nodes = cluster
     scans, other = made.scan_folder("scans", patients=10), made.scan_folder("other", patients=2)

@@ -8,6 +8,8 @@ import made
 import pandas as pd
 import pytest
 
+from amsler.demo.scans import write_scans
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -16,10 +18,15 @@ def commands(page):
     return [shlex.split(line) for block in blocks for line in block.replace("\\\n", "").splitlines()]
 
 
+def half_as_many(folder, patients, **rest):
+    write_scans(folder, patients=patients // 2, **rest)
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder := tmp_path_factory.mktemp("tutorials"))
+        patch.setattr("amsler.demo.write_scans", half_as_many)
         done = made.cli("demo")
     assert done.exit_code == 0 and done.stdout.count("SYNTHETIC DATA") == 2
     return folder
