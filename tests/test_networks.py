@@ -97,6 +97,7 @@ def test_other_convolutions_are_left_as_they_are(odd):
 
 @pytest.mark.parametrize(("architecture", "name"), [("auto", "resnet18"), ("timm", "resnet26d")])
 def test_quickened_networks_answer_as_before(architecture, name):
+    torch.manual_seed(0)
     networks, greys = [blank(architecture, name=name) for _ in range(2)], 255 * torch.rand(3, 70, 90)
     for layer in (one for network in networks for one in network.modules()):
         if isinstance(layer, nn.BatchNorm2d | nn.Linear):
