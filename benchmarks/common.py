@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from amsler.data.cohort import read_cohort
-from amsler.names import positive_class
+from amsler.outcomes import positive_class
 from amsler.run.fitting import Trainer
 from amsler.run.planning import plan
 from amsler.study import Study

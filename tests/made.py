@@ -22,7 +22,7 @@ from amsler.data.cohort import read_cohort
 from amsler.data.sources import read_source
 from amsler.demo.scans import DEVICES, draw_scan
 from amsler.models.registry import find_entry
-from amsler.names import positive_class
+from amsler.outcomes import positive_class
 from amsler.run.fitting import Trainer
 from amsler.run.planning import plan
 from amsler.stats.resampling import Scored

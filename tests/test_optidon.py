@@ -86,7 +86,7 @@ def test_a_stored_ensemble_needs_only_its_features_and_gives_reasons(hard):
     rows = table[table.isin(["Centre 2"]).any(axis=1)][model.classifier.model.columns.names]
     stored = hard.predictions.query("model == 'optidon' and split == 'external'").filter(regex="^p_")
     np.testing.assert_allclose(model.predict(rows).filter(regex="^p_"), stored, atol=1e-6)
-    name, value = model.predict(rows[:2], reasons=3)["reason_3"][0].rsplit(" (", 1)[0].split(" = ")
+    name, value = model.predict(rows[:2], reasons=3)["reason_3"].iloc[0].rsplit(" (", 1)[0].split(" = ")
     assert rows[name].iloc[0] == pytest.approx(float(value))
 
 

@@ -102,7 +102,7 @@ def test_rows_typed_or_uploaded_are_answered_as_predict_does(table, table_run):
     for answers in (typed, upload(table, ("eyes.csv", rows.to_csv(sep=";", decimal=",", index=False).encode()))):
         cases = answers.json()["cases"]
         assert [case["probabilities"][SICK] for case in cases] == approx(expected[f"p_{SICK}"].tolist())
-        assert [case["reasons"] for case in cases] == expected.filter(like="reason").to_numpy().tolist()
+        assert [case["reasons"] for case in cases] == expected.filter(regex="^reason_").to_numpy().tolist()
     about = table.get("/api/model").json()
     assert about["verdict"] == table_run.verdict and about["columns"]["sex"] == ["f", "m"]
     assert "/api/rows" in table.get("/api/openapi.json").json()["paths"]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from amsler import InputError
 from amsler.data import sheets
 from amsler.data.tables import read_table
-from amsler.names import positive_class
+from amsler.outcomes import positive_class
 
 CLEAN = made.eyes(12)
 TEXT = CLEAN.to_csv(index=False)

@@ -42,10 +42,10 @@ def test_a_table_through_the_command_line(table):
     pd.read_csv(table).iloc[40:, ::-1].drop(columns="label").assign(new=1).to_csv("new.csv", index=False)
     for run in ("run", "run/models/auto"):
         assert made.cli("predict", run, "new.csv", "--out", "out.csv").exit_code == 0
-        expected = rows.loc[rows["split"] == "external", ["id", "predicted", "p_healthy", "p_sick"]]
-        pd.testing.assert_frame_equal(
-            pd.read_csv("out.csv").drop(columns="unfamiliar"), expected.reset_index(drop=True)
-        )
+        columns = ["id", "predicted", "p_healthy", "p_sick", "patient", "eye"]
+        expected, written = rows.loc[rows["split"] == "external", columns], pd.read_csv("out.csv")
+        assert list(written) == [*columns[:4], "unfamiliar", "patient", "eye", "row", "unfamiliar_reason"]
+        pd.testing.assert_frame_equal(written[columns], expected.reset_index(drop=True))
 
 
 def test_scans_with_a_merged_external_set():

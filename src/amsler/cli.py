@@ -1,5 +1,6 @@
 """The command line: arguments in, one call, a summary out."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from amsler import process
-from amsler.errors import InputError
+from amsler.errors import AmbiguityError, InputError, as_arguments, listing
 from amsler.findings import count
 from amsler.recipes import RECIPES
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 BAD_INPUT = 2
 FAILED_VERDICT = 3
+ARGUMENTS = {"check": ["data"], "train": ["data"], "evaluate": ["data"], "predict": ["run", "data"]}
+# These are parsed as lists, so that a second value is refused and does not silently replace the first.
+GIVEN_ONCE = ("sheet", "label", "patient", "site", "eye", "visit", "split", "positive")
 
 app = typer.Typer(
     help="From retinal OCT scans or measurements to a diagnostic model, and a report on whether to trust it.",
@@ -36,14 +40,21 @@ Data = Annotated[Path | None, Argument(help="A folder of scans, a list of scans,
 Finished = Annotated[Path, Argument(help="A run folder, or one model's folder.")]
 StudyFile = Annotated[Path | None, _text("FILE.toml", "Settings as a run stores them. Options override them.")]
 Out = Annotated[Path | None, _text("DIR", "The run folder. Default: under runs/, named after the data.")]
-Sheet = Annotated[str | None, _text("NAME", "The workbook's sheet. Default: the first.")]
-Label = Annotated[str | None, _text("COL", "The column of diagnoses.")]
-Patient = Annotated[str | None, _text("COL", "The column of patient ids.")]
-Site = Annotated[str | None, _text("COL", "The column of hospitals or devices.")]
-Eye = Annotated[str | None, _text("COL", "The column that says left or right.")]
-Ignore = Annotated[list[str] | None, _text("COL", "A column that is no feature. Repeats.")]
-Describe = Annotated[list[str] | None, _text("COL", "A column for subgroups, not for the model. Repeats.")]
-Positive = Annotated[str | None, _text("CLASS", "Of two classes, the one that sensitivity refers to.")]
+Sheet = Annotated[list[str] | None, _text("NAME", "The workbook's sheet. Default: the first.")]
+Label = Annotated[list[str] | None, _text("COL", "The column of diagnoses.")]
+Patient = Annotated[list[str] | None, _text("COL", "The column of patient ids, or 'none'.")]
+PatientPattern = Annotated[str | None, _text("REGEX", "The patient inside a name, in brackets: '(.*)_OD'.")]
+Site = Annotated[list[str] | None, _text("COL", "The column of hospitals or devices.")]
+Eye = Annotated[list[str] | None, _text("COL", "The column that says left or right.")]
+Visit = Annotated[list[str] | None, _text("COL", "The column of visits' dates or numbers.")]
+Split = Annotated[list[str] | None, _text("COL", "The column of your own split: train, val, test.")]
+Predictor = Annotated[list[str] | None, _text("PATTERN", "Use only these columns, such as 'RNFL*'. Repeats.")]
+Ignore = Annotated[list[str] | None, _text("PATTERN", "Columns not to use. Repeats.")]
+Describe = Annotated[list[str] | None, _text("PATTERN", "Columns for subgroups, not for the model. Repeats.")]
+Missing = Annotated[list[str] | None, _text("CODE", "A further code for a missing value. Repeats.")]
+AsTyped = Annotated[list[str] | None, _text("PATTERN", "Columns in which no number is a code or a slip. Repeats.")]
+Acuity = Annotated[str | None, _text("SCALE", "Of visual acuities that are plain numbers: logmar, decimal, letters.")]
+Positive = Annotated[list[str] | None, _text("CLASS", "Of two classes, the one that sensitivity refers to.")]
 External = Annotated[list[Path] | None, _text("DATA", "A test set from another source. Repeats.")]
 ExternalSite = Annotated[list[str] | None, _text("NAME", "A site to hold out as an external set. Repeats.")]
 Merge = Annotated[list[str] | None, _text("RULE", "An external class as trained ones: 'AMD=CNV+DRUSEN'. Repeats.")]
@@ -82,10 +93,17 @@ def check(
     sheet: Sheet = None,
     label: Label = None,
     patient: Patient = None,
+    patient_pattern: PatientPattern = None,
     site: Site = None,
     eye: Eye = None,
+    visit: Visit = None,
+    split: Split = None,
+    predictor: Predictor = None,
     ignore: Ignore = None,
     describe: Describe = None,
+    missing: Missing = None,
+    as_typed: AsTyped = None,
+    acuity: Acuity = None,
     positive: Positive = None,
     external: External = None,
     external_site: ExternalSite = None,
@@ -107,10 +125,17 @@ def train(
     sheet: Sheet = None,
     label: Label = None,
     patient: Patient = None,
+    patient_pattern: PatientPattern = None,
     site: Site = None,
     eye: Eye = None,
+    visit: Visit = None,
+    split: Split = None,
+    predictor: Predictor = None,
     ignore: Ignore = None,
     describe: Describe = None,
+    missing: Missing = None,
+    as_typed: AsTyped = None,
+    acuity: Acuity = None,
     positive: Positive = None,
     external: External = None,
     external_site: ExternalSite = None,
@@ -152,9 +177,17 @@ def evaluate(
     sheet: Sheet = None,
     label: Label = None,
     patient: Patient = None,
+    patient_pattern: PatientPattern = None,
     site: Site = None,
     eye: Eye = None,
+    visit: Visit = None,
+    split: Split = None,
+    probability: Annotated[list[str] | None, _text("CLASS=COL", "A class's probabilities. Repeats.")] = None,
+    ignore: Ignore = None,
     describe: Describe = None,
+    missing: Missing = None,
+    as_typed: AsTyped = None,
+    acuity: Acuity = None,
     positive: Positive = None,
     merge: Merge = None,
     threshold: Threshold = None,
@@ -178,19 +211,28 @@ def predict(
     out: Annotated[Path, _text("FILE.csv", "Where the answers go.")],
     reasons: Annotated[int, Option(metavar="N", min=0, help="For a table: add each row's N leading reasons.")] = 0,
     sheet: Sheet = None,
+    patient: Patient = None,
+    eye: Eye = None,
+    visit: Visit = None,
+    missing: Missing = None,
+    acuity: Acuity = None,
     device: Device = None,
     jobs: Jobs = None,
     cache: Cache = None,
 ) -> None:
     """Apply a finished model to new scans or rows."""
+    options = dict(locals())
     from amsler.run.prediction import predict_to_file
 
-    with _bad_input_exits():
-        table = predict_to_file(run, data, out, reasons=reasons, sheet=sheet, device=device, jobs=jobs, cache=cache)
-    calls = ", ".join(f"{name} {number:,}" for name, number in table["predicted"].value_counts().items())
-    typer.echo(f"Wrote {count(len(table), 'prediction')} to {out}: {calls}.")
-    if unfamiliar := int(table["unfamiliar"].sum()):
-        typer.echo(f"Unlike the data that the model was developed on, and so not to be relied on: {unfamiliar:,}.")
+    with _bad_input_exits("predict", options | {"reasons": reasons or None}):
+        table = predict_to_file(**_given_once(options))
+    answered = table[table["predicted"] != ""]
+    calls = ", ".join(f"{name} {number:,}" for name, number in answered["predicted"].value_counts().items())
+    typer.echo(f"Wrote {count(len(answered), 'prediction')} to {out}: {calls or 'none'}.")
+    if empty := len(table) - len(answered):
+        typer.echo(f"No answer for {count(empty, 'row')} without any measurement.")
+    if unfamiliar := int(answered["unfamiliar"].sum()):
+        typer.echo(f"Not to be relied on: {unfamiliar:,}. The column unfamiliar_reason says why.")
 
 
 @app.command()
@@ -221,9 +263,10 @@ def export(run: Finished, out: Annotated[Path, _text("FILE.onnx", "Where the mod
 def _report(verb: str, options: dict[str, Any]) -> None:
     import amsler
 
-    strict, shareable = options.pop("strict"), options.pop("shareable")
-    with _bad_input_exits():
-        run: Run = getattr(amsler, verb)(**options)
+    with _bad_input_exits(verb, options):
+        settings = _given_once(options)
+        strict, shareable = settings.pop("strict"), settings.pop("shareable")
+        run: Run = getattr(amsler, verb)(**settings)
         typer.echo(run)
         if shareable:
             typer.echo(f"To share, with no scans, ids or file names: {run.share()}")
@@ -231,10 +274,32 @@ def _report(verb: str, options: dict[str, Any]) -> None:
         raise typer.Exit(FAILED_VERDICT)
 
 
+def _given_once(options: dict[str, Any]) -> dict[str, Any]:
+    single = {name: options[name] for name in GIVEN_ONCE if options.get(name)}
+    for name, values in single.items():
+        if len(set(values)) > 1:
+            choices = {f"For {value!r}": {name: value} for value in values}
+            raise AmbiguityError(f"--{name} was given more than once ({listing(values)}), but takes one.", choices)
+    return options | {name: values[0] for name, values in single.items()}
+
+
+def _command(verb: str, options: dict[str, Any]) -> str:
+    """The whole command, ready to be pasted."""
+    positional = ARGUMENTS[verb]
+    arguments = [str(options[name]) for name in positional if options[name] is not None]
+    named = {name: value for name, value in options.items() if name not in positional}
+    return shlex.join(["amsler", verb, *arguments, *as_arguments(named)])
+
+
 @contextmanager
-def _bad_input_exits() -> Iterator[None]:
+def _bad_input_exits(verb: str = "", options: dict[str, Any] | None = None) -> Iterator[None]:
+    """Given the command's `verb` and `options`, it prints the command that settles each reading of an ambiguity."""
     try:
         yield
     except (InputError, OSError) as error:  # an OSError names its file and cause, such as a full disk
-        typer.echo(f"Error: {error}", err=True)
+        lines = [str(error)]
+        if isinstance(error, AmbiguityError) and options:
+            commands = {reading: _command(verb, {**options, **added}) for reading, added in error.choices.items()}
+            lines = [error.problem, *(f"{reading}:\n  {command}" for reading, command in commands.items())]
+        typer.echo("Error: " + "\n".join(lines), err=True)
         raise typer.Exit(BAD_INPUT) from None

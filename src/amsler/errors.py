@@ -1,18 +1,54 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
-from collections.abc import Iterable
+import errno
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
+
+Options = Mapping[str, object]  # by their Python names; a list is an option that repeats
 
 
 class InputError(ValueError):
     """Bad input. The message names the file, row or column, and the way out."""
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """Quote some names for a message."""
+class AmbiguityError(InputError):
+    """Input that can be read in several ways, of which the wrong one could flatter or invert a result.
+
+    `choices` maps each reading, in words, to the options that ask for it. The cautious one comes first.
+    """
+
+    def __init__(self, problem: str, choices: Mapping[str, Options]) -> None:
+        super().__init__(problem, choices)
+        self.problem = problem
+        self.choices = choices
+
+    def __str__(self) -> str:
+        lines = [f"{reading}: {shlex.join(as_arguments(options))}" for reading, options in self.choices.items()]
+        return "\n".join([self.problem, *lines])
+
+
+def as_arguments(options: Options) -> list[str]:
+    """Options as they are typed on the command line."""
+    arguments = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            arguments.append(flag)
+        elif value is not None and value is not False:
+            for one in value if isinstance(value, list | tuple) else [value]:
+                arguments += [flag, str(one)]
+    return arguments
+
+
+def listing(names: Iterable[object], most: int | None = 8) -> str:
+    """Quote some names for a message, or all of them if `most` is None."""
     quoted = [repr(str(name)) for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    if most is None or len(quoted) <= most:
+        return ", ".join(quoted)
+    return ", ".join(quoted[:most]) + f" and {len(quoted) - most:,} more"
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
@@ -20,3 +56,19 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
         raise InputError(
             f"{purpose} needs the '{extra}' extra. In Amsler's source folder, run: pip install \".[{extra}]\""
         )
+
+
+@contextmanager
+def naming_full_disk(folder: Path, setting: str) -> Iterator[None]:
+    """A failed write names no file, so say which disk is full and which `setting` chooses another."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT) or isinstance(error, _FullDiskError):
+            raise
+        advice = f"{error.strerror}: the disk that holds {folder} is full. Free some space, or change {setting}."
+        raise _FullDiskError(error.errno, advice) from None
+
+
+class _FullDiskError(OSError):
+    """Its disk has been named."""

@@ -1,31 +1,38 @@
-"""How the names of classes, splits and eyes are compared and understood."""
+"""How the names of classes, columns, splits and eyes are compared."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from amsler.errors import InputError, listing
-
 SPLITS = ("train", "val", "test", "holdout", "external")
 SPLIT_SPELLINGS = {
     **{split: split for split in SPLITS},
     **{"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"},
 }
-EYE_SPELLINGS = {**dict.fromkeys(("od", "r", "re", "right"), "OD"), **dict.fromkeys(("os", "l", "le", "left"), "OS")}
+EYE_SPELLINGS = {
+    **dict.fromkeys(("od", "r", "re", "right"), "OD"),
+    **dict.fromkeys(("os", "oi", "oe", "og", "l", "le", "left"), "OS"),  # with Spanish, Portuguese and French
+}
 NO_PATIENT = "unknown:"  # before a sample's id, as the patient of a sample that names none
 SYNTHETIC = "synthetic"  # generated patients' ids start with this, so the mark travels with the data
-
-_HEALTHY = re.compile(
-    r"(normals?|healthy|controls?|neg|negative|no|none|false|absent|benign|good|stable|unaffected|-|non\w+)"
-    r"|(no|non|not|without|healthy|normal)[ _-].+"
-)
 
 
 def key(name: str) -> str:
     """What two spellings of one name share: 'Yes', 'yes ' and 'YES', or '1' and '1.0'."""
     folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", folded)
+
+
+def column_key(name: str) -> str:
+    """Like `key`, and the same for 'µm', 'um' and 'microns', and for 'mm²' and 'mm^2'."""
+    return re.sub(r"μm|\bmicrons?\b", "um", key(name)).replace("^", "")
+
+
+def words(name: str) -> str:
+    """A name as lower-case words: 'PatientID' is 'patient id'."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+°?|#", spaced.casefold()))
 
 
 def unify(names: Sequence[str], known: Iterable[str] = ()) -> list[str]:
@@ -40,24 +47,6 @@ def unify(names: Sequence[str], known: Iterable[str] = ()) -> list[str]:
 def natural(name: str) -> list[tuple[str, int]]:
     """A sort key that puts B2 before B10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", name)]
-
-
-def healthy_class(classes: Sequence[str]) -> str | None:
-    healthy = [name for name in classes if _HEALTHY.fullmatch(key(name))]
-    return healthy[0] if len(healthy) == 1 else None
-
-
-def positive_class(classes: Sequence[str], wanted: str | None = None, hint: str | None = None) -> str | None:
-    """Of two classes, the one that sensitivity refers to."""
-    if wanted is not None:
-        [wanted] = unify([wanted], classes)
-        if len(classes) != 2 or wanted not in classes:
-            raise InputError(f"--positive {wanted!r} must be one of two classes; found {listing(classes)}.")
-        return wanted
-    if len(classes) != 2:
-        return None
-    healthy = healthy_class(classes)
-    return next(name for name in classes if name != healthy) if healthy else hint or max(classes)
 
 
 def is_synthetic(patients: Iterable[str]) -> bool:

@@ -10,6 +10,8 @@ from rich import progress
 from rich.console import Console
 from rich.markup import escape
 
+from amsler.findings import Finding
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -23,6 +25,12 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, force
 
 def say(text: str) -> None:
     console.print(text, soft_wrap=True)
+
+
+def announce(notes: Iterable[str], findings: Iterable[Finding] = ()) -> None:
+    """How the input was read, and what was left out of it."""
+    for line in (*notes, *(finding.message for finding in findings)):
+        say(line)
 
 
 def duration(seconds: float) -> str:

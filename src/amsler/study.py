@@ -1,6 +1,7 @@
 """Every setting of a study, as one validated object."""
 
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from amsler.recipes import BASELINE, RECIPES, Kind
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])]
 Share = Annotated[float, Field(gt=0, lt=1)]
+AcuityScale = Literal["logmar", "decimal", "letters"]
 Data: TypeAlias = Path | pd.DataFrame
 
 # Where and how fast the work is done. They are no part of what makes two runs the same.
@@ -46,6 +48,9 @@ class Recorded(BaseModel):
     data: dict[str, str] = {}
     versions: dict[str, str] = {}
     threads: int | None = Field(default=None, ge=1)  # a trained network's rounding depends on them
+    hardware: str | None = None  # and on this
+    epochs: int | None = Field(default=None, ge=1, le=1000)  # that `auto` chose for that hardware
+    passes: int | None = Field(default=None, ge=1)  # its limit there on scans times epochs
 
 
 class Study(ModelOptions):
@@ -55,9 +60,17 @@ class Study(ModelOptions):
     patient: str | None = None
     site: str | None = None
     eye: str | None = None
+    visit: str | None = None
+    split: str | None = None
+    patient_pattern: str | None = None
+    predictor: Many[str] = []
     ignore: Many[str] = []
     describe: Many[str] = []
     positive: str | None = None
+    missing: Many[str] = []
+    as_typed: Many[str] = []
+    acuity: AcuityScale | None = None
+    probability: Many[str] = []
 
     external: Many[Data] = []
     external_site: Many[str] = []
@@ -87,6 +100,16 @@ class Study(ModelOptions):
             return [cls._expand_home(one) for one in value]
         return value.expanduser() if isinstance(value, Path) else value
 
+    @field_validator("patient_pattern")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and re.compile(pattern).groups != 1:
+                raise ValueError("it needs one pair of brackets, around the patient, as in '(.*)_OD'")
+        except re.error as error:
+            raise ValueError(f"it is no regular expression: {error}") from None
+        return pattern
+
     @classmethod
     def of(cls, study: str | Path | None = None, **settings: Any) -> Self:
         """The settings of a study file, if any, overridden by those given."""
@@ -106,6 +129,10 @@ class Study(ModelOptions):
             raise InputError(" ".join(lines)) from None
         threads = made.recorded and "jobs" not in given and made.recorded.threads
         return made.model_copy(update={"jobs": threads}) if threads and threads < made.jobs else made
+
+    def with_roles(self, roles: dict[str, str]) -> Self:
+        """With these columns in the roles that it does not name itself."""
+        return self.model_copy(update={role: column for role, column in roles.items() if not getattr(self, role)})
 
     @property
     def options(self) -> ModelOptions:

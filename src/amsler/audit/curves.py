@@ -5,10 +5,11 @@ import numpy as np
 from amsler.audit import thresholds as limit
 from amsler.findings import Finding
 from amsler.results.schema import LearningCurve
+from amsler.stats.intervals import Estimate, Z
 
 
 def final_gap(curve: LearningCurve) -> float:
-    return round(curve.mean["train_accuracy"][-1] - curve.mean["val_accuracy"][-1], 9)
+    return round(curve.final["train_accuracy"] - curve.final["val_accuracy"], 9)
 
 
 def largest_fall(curve: LearningCurve) -> float:
@@ -17,11 +18,14 @@ def largest_fall(curve: LearningCurve) -> float:
     return round(float((np.maximum.accumulate(val) - val).max()), 9)
 
 
-def check_curve(curve: LearningCurve, classes: int, val_error: float) -> list[Finding]:
-    """`val_error` is the standard error of the validation accuracy."""
-    train, val = curve.mean["train_accuracy"][-1], curve.mean["val_accuracy"][-1]
+def check_curve(curve: LearningCurve, classes: int, accuracy: Estimate) -> list[Finding]:
+    """The interval of the validation `accuracy` shows how far the curve may jump by chance."""
+    val_error = ((accuracy.high or 0) - (accuracy.low or 0)) / (2 * Z)
+    train, val = curve.final["train_accuracy"], curve.final["val_accuracy"]
     gap, fall = final_gap(curve), largest_fall(curve)
     ending = f"{train:.1%} on the training rows and {val:.1%} on the validation rows"
+    if curve.kept:
+        ending += ", at the epoch that was kept"
     findings = []
     if gap > limit.OVERFIT_GAP:
         message = f"The model fits its training rows much better than new ones: it ends at {ending}."

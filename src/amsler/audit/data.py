@@ -3,6 +3,7 @@
 import numpy as np
 
 from amsler.audit import traits
+from amsler.audit.definitions import check_definitions
 from amsler.audit.leaks import check_leaks
 from amsler.audit.shift import check_shift
 from amsler.audit.shortcuts import check_shortcuts
@@ -21,6 +22,8 @@ def audit_content(cohort: Cohort) -> list[Finding]:
     families = {"site": samples[["site"]]}
     if isinstance(inputs, Measurements):
         findings = check_leaks(inputs[internal], samples.iloc[internal])
+        leaking = [column for one in findings if one.severity == "fail" for column in one.items[0]]
+        findings += check_definitions(inputs[internal].without_columns(leaking), samples["label"].iloc[internal])
         table = inputs.without_columns(set().union(*cohort.absent.values()))
     else:
         findings, measured = [], traits.scan_traits(inputs)

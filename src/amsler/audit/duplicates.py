@@ -37,10 +37,9 @@ class Kinship:
 
 
 def check_duplicates(cohort: Cohort, kin: Kinship) -> list[Finding]:
-    """A finding fails where development rows reach into a later split."""
+    """A finding fails where rows reach into a later split."""
     samples = cohort.samples
-    split = samples["split"].replace("", "train")
-    rank = split.map({"train": 0, "val": 1}).fillna(2).to_numpy(int)
+    rank = split_ranks(samples["split"])
     copied = np.bincount(kin.copy)[kin.copy] > 1
     leaking = np.isin(kin.copy, kin.copy[reaches_later(kin.copy, rank)])
     known = samples["label"].where(samples["label"].isin(cohort.classes))
@@ -60,6 +59,11 @@ def check_duplicates(cohort: Cohort, kin: Kinship) -> list[Finding]:
         message = f"In {count(len(groups), 'case')}, copies of one sample have different labels. One of them is wrong."
         findings.append(Finding("label-conflict", "caution", message, groups))
     return findings
+
+
+def split_ranks(split: pd.Series) -> Ints:
+    """No patient or copy may be in two ranks. An external set must be new even to the test set."""
+    return split.map({"": 0, "train": 0, "val": 1, "test": 2, "holdout": 2, "external": 3}).to_numpy(int)
 
 
 def reaches_later(keys: Ints, rank: Ints) -> Mask:

@@ -8,7 +8,7 @@ from amsler.results.history import learning_curve
 from amsler.results.predictions import Predictions
 from amsler.results.schema import ModelResult, SplitResult
 from amsler.results.scoring import score_part
-from amsler.stats.intervals import Z
+from amsler.stats.intervals import Estimate
 from amsler.stats.scores import Scorer
 
 
@@ -26,7 +26,7 @@ def audit_model(
     held_out = {split: splits[split] for split in detailed}
 
     curve = learning_curve(history, name)
-    ailments = curves.check_curve(curve, len(predictions.classes), _val_error(splits)) if curve else []
+    ailments = curves.check_curve(curve, len(predictions.classes), _val_accuracy(splits)) if curve else []
     steps = ladder.climb(parts)
     findings = [
         *ailments,
@@ -48,10 +48,7 @@ def audit_model(
     )
 
 
-def _val_error(splits: dict[str, SplitResult]) -> float:
+def _val_accuracy(splits: dict[str, SplitResult]) -> Estimate:
     """Without validation rows, take them to be about as many as the test rows."""
     split = splits.get("val") or splits.get("test")
-    if split is None:
-        return 0.0
-    accuracy = split.metrics["accuracy"]
-    return ((accuracy.high or 0) - (accuracy.low or 0)) / (2 * Z)
+    return split.metrics["accuracy"] if split else Estimate()

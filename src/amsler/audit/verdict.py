@@ -106,7 +106,8 @@ def judge(
         train, val = curve.mean["train_accuracy"], curve.mean["val_accuracy"]
         dynamics = f"Training accuracy {train[0]:.1%} to {train[-1]:.1%}; validation {val[0]:.1%} to {val[-1]:.1%}."
         progression = f"Validation accuracy falls at most {largest_fall(curve) * 100:.1f} points below its best."
-        gap = f"The final gap in accuracy is {final_gap(curve) * 100:.1f} points."
+        when = "at the epoch that was kept" if curve.kept else "at the end"
+        gap = f"The gap in accuracy {when} is {final_gap(curve) * 100:.1f} points."
     patients = "Patients: " + ", ".join(f"{name} {split.patients:,}" for name, split in splits.items()) + "."
     whole = {"train", "val"} <= set(splits) and all(s.metrics["auc"].value is not None for s in splits.values())
     abroad = [finding for finding in findings if any(set(group) & set(external) for group in finding.items)]

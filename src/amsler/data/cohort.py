@@ -9,6 +9,7 @@ import pandas as pd
 from amsler.data.headers import distinct
 from amsler.data.measurements import Measurements
 from amsler.data.scan_lists import FRAME
+from amsler.data.scan_names import as_known_patients
 from amsler.data.scans import Scans
 from amsler.data.sources import Expected, Inputs, Source, data_name, read_source
 from amsler.errors import InputError, listing
@@ -35,8 +36,11 @@ def read_cohort(study: Study) -> Cohort:
         samples.loc[samples["site"] == site, ["split", "set"]] = ["external", site]
     classes = _classes(samples.loc[samples["split"] != "external", "label"], study)
 
-    expected = Expected(classes, main.inputs.columns if isinstance(main.inputs, Measurements) else None)
-    study = study.model_copy(update=main.roles.settings()) if main.roles else study
+    expected = Expected(classes, None)
+    if study.external and isinstance(main.inputs, Measurements):
+        numbers, columns = pd.DataFrame(main.inputs.numbers), main.inputs.columns
+        expected = Expected(classes, columns, columns.usual_ranges(numbers.mean(), numbers.std(ddof=0)))
+    study = study.with_roles(main.roles.settings()) if main.roles else study
     taken = sorted(set(samples["set"]) - {""})
     names = distinct(taken + [set_name(data) for data in study.external])[len(taken) :]
     others = [read_external(data, name, study, expected) for data, name in zip(study.external, names, strict=True)]
@@ -55,11 +59,14 @@ def read_external(data: Data, name: str, study: Study, expected: Expected) -> So
 
 
 def assemble(sources: list[Source], classes: Sequence[str], study: Study) -> Cohort:
-    parts, seen = [], set[str]()
+    parts: list[pd.DataFrame] = []
+    seen: set[str] = set()
     for source in sources:
         part = source.samples.copy()
         if not seen.isdisjoint(part["id"]):
             part["id"] = part["set"] + "/" + part["id"]
+        if parts:
+            part["patient"] = as_known_patients(part["patient"], set(parts[0]["patient"]))
         seen.update(part["id"])
         parts.append(part)
     samples = pd.concat(parts, ignore_index=True).fillna("")

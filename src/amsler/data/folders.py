@@ -1,22 +1,18 @@
 """Lists the scans in a folder, with the class, patient and split that their paths state."""
 
 import os
-import re
 from collections.abc import Collection, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pandas as pd
 
 from amsler.data import vendor
+from amsler.data.scan_names import public_patient
 from amsler.data.scans import is_scan
 from amsler.errors import InputError, listing
 from amsler.names import EYE_SPELLINGS, SPLIT_SPELLINGS, key, natural
 
 LAYOUTS = "CLASS/file or CLASS/PATIENT/file, optionally under train/, val/ and test/"
-# OCT2017's CNV-PATIENT-N and OCTDL's amd_PATIENT_N
-_PUBLIC_NAME = re.compile(
-    r"(?:CNV|DME|DRUSEN|NORMAL)-(\d+)-\d+\b|(?:amd|dme|erm|no|rao|rvo|vid)_(\d{7})_\d+\b", re.IGNORECASE
-)
 
 
 def list_scans(folder: Path) -> list[str]:
@@ -50,24 +46,19 @@ def describe_paths(folder: Path, paths: list[str], classes: Collection[str]) -> 
         label, *below = trail or [""]
         patient = below.pop(int(eyes_first)) if len(below) > eyes_first else ""
         eye = next((EYE_SPELLINGS[key(name)] for name in below if key(name) in EYE_SPELLINGS), "")
-        rows.append((label.strip(), patient_in_name(path) or patient, eye, split))
+        rows.append((label.strip(), public_patient(path) or patient, eye, split))
     return pd.DataFrame(rows, columns=["label", "patient", "eye", "split"])
-
-
-def patient_in_name(path: str) -> str:
-    """One patient can be in two classes, so the number alone counts."""
-    match = _PUBLIC_NAME.match(PurePosixPath(path).name)
-    return match[1] or match[2] if match else ""
 
 
 def walk(folder: Path, prefix: str = "", above: frozenset[Path] = frozenset(), depth: int = 100) -> Iterator[str]:
     if (real := folder.resolve()) in above or len(above) > depth:  # a link may lead back to a parent
         return
     entries = [e for e in os.scandir(folder) if not e.name.startswith(".") and e.name not in ("__MACOSX", "@eaDir")]
-    files = [path for entry in entries if not entry.is_dir() and is_scan(path := Path(entry))]
+    folders = {entry for entry in entries if Path(entry).is_dir()}  # unlike the entry's own, this survives a link loop
+    files = [path for entry in entries if entry not in folders and is_scan(path := Path(entry))]
     # Beside an XML export, pictures of its type are its frames and its fundus view, not scans of their own.
     exported = {one.suffix for path in files if vendor.is_heyex_export(path) for one in vendor.exported_pictures(path)}
     yield from (prefix + path.name for path in files if path.suffix not in exported)
     for entry in entries:
-        if entry.is_dir():
+        if entry in folders:
             yield from walk(Path(entry), f"{prefix}{entry.name}/", above | {real}, depth)

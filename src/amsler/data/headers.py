@@ -1,45 +1,50 @@
-"""Finds the table in a sheet: under any title, below one or two header rows, above any footnotes."""
+"""Finds the table in a sheet: under any title, below its header rows, and without summaries and footnotes."""
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
-from amsler.data.numbers import is_missing, readings
-from amsler.data.sheets import Grid
+from amsler.data.acuity import is_acuity_in_words
+from amsler.data.numbers import is_missing, is_not_known, readings
+from amsler.data.sheets import Grid, check_size
+from amsler.data.summaries import summary_rows
 from amsler.errors import InputError
 
 UNNAMED = "unnamed column"
+MOST_HEADER_ROWS = 4
 _BLANK = frozenset(["", "-", "--", "---", "–", "—", "```"])  # a row of only these is a rule, not data
-_STATISTIC = r"(totals?|sum|mean|average|median|sd|std|min|max|count)"
-_QUALIFIER = r"(all|of|dev|sem?|iqr|range|values?|eyes|patients|rows|cases|n|n ?= ?\d+)"
-_SUMMARY = re.compile(rf"(grand )?{_STATISTIC}(\W+({_STATISTIC}|{_QUALIFIER}))*\W*", re.IGNORECASE)  # but not SD-104
 
 
-def find_table(grid: Grid, name: str) -> tuple[list[str], list[int], list[list[str]]]:
-    """The column names, each data row's number in the file, and the columns' cells."""
-    stripped = (list(map(str.strip, row)) for row in grid)
-    numbered = {number: cells for number, cells in enumerate(stripped, 1) if not _BLANK.issuperset(cells)}
-    if not numbered:
+class Layout(NamedTuple):
+    columns: dict[str, list[str]]
+    rows: list[int]  # each data row's number in the file
+    skipped: dict[int, str]  # by its number, why a row is no data
+
+
+def find_table(grid: Grid, name: str) -> Layout:
+    trimmed = {number: _trimmed(row) for number, row in enumerate(grid, 1)}
+    numbers = [number for number, row in trimmed.items() if not _BLANK.issuperset(row)]
+    if not numbers:
         raise InputError(f"{name} is empty.")
-    lengths = {number: len(row) for number, row in numbered.items()}
-    width = max(lengths.values())
-    for row in numbered.values():
-        row.extend([""] * (width - len(row)))
-    numbers, rows = list(numbered), list(numbered.values())
+    width = max(len(trimmed[number]) for number in numbers)
+    check_size(name, len(numbers), width)  # before short rows are filled up
+    rows = [trimmed[number] + [""] * (width - len(trimmed[number])) for number in numbers]
 
-    start = _header_row(rows)
-    end, header = start + 1, rows[start]
-    if _continues_header(header, rows[end : end + 30]):
-        end, header = end + 1, _join(header, rows[end])
-    elif start and _needs_row_above(header, rows[start - 1]):
-        header = _join(rows[start - 1], header)
-
-    stop = len(rows)
-    while stop > end and _is_footer(rows[stop - 1], _filled(header)):
-        stop -= 1
-    body = [index for index in range(end, stop) if rows[index] != rows[start]]  # pasted tables repeat it
+    header, start, end = _find_header(rows)
+    skipped = dict.fromkeys(range(start), "a title")
+    skipped |= {index: "the header again" for index in range(end, len(rows)) if rows[index] in rows[start:end]}
+    for index in reversed(range(end, len(rows))):
+        if not _is_footnote(rows[index], _filled(header)):
+            break
+        skipped[index] = "a footnote"
+    body = [index for index in range(end, len(rows)) if index not in skipped]
+    for place, title in summary_rows([rows[index] for index in body]).items():
+        skipped[body[place]] = f"the summary {title!r}" if title else "a summary"
+    body = [index for index in body if index not in skipped]
     if not body:
         raise InputError(f"{name} has a header but no rows.")
-    named = max(lengths[number] for number in numbers[:end])
+
+    named = max(len(grid[number - 1]) for number in numbers[:end])
     if named < width and (long := next((i for i in body if any(rows[i][named:])), None)) is not None:
         raise InputError(
             f"{name}, row {numbers[long]}: more cells than the header has names. "
@@ -47,7 +52,13 @@ def find_table(grid: Grid, name: str) -> tuple[list[str], list[int], list[list[s
         )
     columns = zip(header, zip(*(rows[index] for index in body), strict=True), strict=True)
     kept = [(title, list(cells)) for title, cells in columns if title or any(cells)]
-    return distinct([title for title, _ in kept]), [numbers[i] for i in body], [cells for _, cells in kept]
+    titles = distinct([title for title, _ in kept])
+    empty = set(range(numbers[body[0]], numbers[body[-1]])) - set(numbers)
+    return Layout(
+        dict(zip(titles, (cells for _, cells in kept), strict=True)),
+        [numbers[index] for index in body],
+        {numbers[index]: why for index, why in skipped.items()} | dict.fromkeys(empty, "empty"),
+    )
 
 
 def distinct(names: list[str]) -> list[str]:
@@ -67,6 +78,27 @@ def _filled(row: list[str]) -> int:
     return len(row) - row.count("")
 
 
+def _trimmed(row: list[str]) -> list[str]:
+    cells = list(map(str.strip, row))
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _find_header(rows: Grid) -> tuple[list[str], int, int]:
+    """The columns' names, the first header row, and the first row after the header."""
+    start = _header_row(rows)
+    end = start + 1
+    header = rows[start]
+    while end - start < MOST_HEADER_ROWS and _continues_header(header, rows[end : end + 30]):
+        header = _join(header, rows[end])
+        end += 1
+    while end - start < MOST_HEADER_ROWS and start and _needs_row_above(header, rows[start - 1]):
+        start -= 1
+        header = _join(rows[start], header)
+    return header, start, end
+
+
 def _header_row(rows: Grid) -> int:
     """Titles and notes fill a cell or two; the header fills most of the table's width."""
     width = max(map(_filled, rows[:50]))
@@ -81,6 +113,8 @@ def _continues_header(header: list[str], below: Grid) -> bool:
     if len(below) < 2:
         return False
     second, body = below[0], below[1:]
+    if all(not high and not re.search(r"\d", low) for high, low in zip(header, second, strict=True) if low):
+        return True  # it names only columns that had no name, as pandas writes an index's
     first = next(index for index, title in enumerate(header) if title)
     under_merged = any(low and not high for high, low in zip(header[first:], second[first:], strict=True))
     if under_merged and second[first] in ("", header[first]):
@@ -89,7 +123,10 @@ def _continues_header(header: list[str], below: Grid) -> bool:
     over_numbers = [
         cell
         for index, cell in enumerate(second)
-        if not is_missing(cell) and sum(bool(readings(row[index])) for row in body[:5]) > len(body[:5]) / 2
+        if not is_missing(cell)
+        and not is_not_known(cell)
+        and not is_acuity_in_words(cell)
+        and sum(bool(readings(row[index])) for row in body[:5]) > len(body[:5]) / 2
     ]
     return bool(over_numbers) and not any(re.search(r"^\W*\d", cell) for cell in over_numbers)
 
@@ -105,12 +142,10 @@ def _join(upper: list[str], lower: list[str]) -> list[str]:
     names, group = [], ""
     for high, low in zip(upper, lower, strict=True):
         group = high or group  # a merged cell holds its text at the left
-        names.append(f"{group} {low}" if low and low != group else high)
+        names.append(f"{group} {low}" if low and not f" {group}".endswith(f" {low}") else high)
     return names
 
 
-def _is_footer(row: list[str], width: int) -> bool:
+def _is_footnote(row: list[str], width: int) -> bool:
     first, *others = filter(None, row)
-    is_note = not others and width > 1 and " " in first
-    has_words = any(cell.isalpha() and not is_missing(cell) for cell in others)  # a patient may be called Max
-    return is_note or (bool(_SUMMARY.fullmatch(first)) and not has_words)
+    return not others and width > 1 and " " in first

@@ -1,30 +1,49 @@
 """The columns of a table that a model learns from."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from amsler.arrays import Array, Floats, Ints
-from amsler.data.roles import Roles, why_no_feature
+from amsler.data.cells import Coding, read_numbers
 from amsler.data.tables import Table
-from amsler.errors import InputError, listing
 from amsler.names import key
+from amsler.study import Study
+
+USUAL_DEVIATIONS = 2.5  # either side of a column's mean
+Ranges = Mapping[str, Sequence[float]]
 
 
 @dataclass(frozen=True)
 class Columns:
     numeric: list[str]
     categorical: list[str]
+    # How training read the cells: the numeric columns that needed it, and the codes given as --missing
+    codings: dict[str, Coding] = field(default_factory=dict, compare=False)
+    missing: list[str] = field(default_factory=list, compare=False)
 
     @property
     def names(self) -> list[str]:
         return self.numeric + self.categorical
 
     def only(self, names: Collection[str]) -> Self:
-        return type(self)(*([name for name in kind if name in names] for kind in (self.numeric, self.categorical)))
+        return replace(
+            self,
+            numeric=[name for name in self.numeric if name in names],
+            categorical=[name for name in self.categorical if name in names],
+            codings={name: coding for name, coding in self.codings.items() if name in names},
+        )
+
+    def usual_ranges(self, means: Floats, deviations: Floats) -> Ranges:
+        ends = np.column_stack([means - USUAL_DEVIATIONS * deviations, means + USUAL_DEVIATIONS * deviations])
+        return {name: own for name, own in zip(self.numeric, ends.tolist(), strict=True) if np.isfinite(own).all()}
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Self:
+        codings = {name: Coding(**coding) for name, coding in stored.get("codings", {}).items()}
+        return cls(stored["numeric"], stored["categorical"], codings, stored.get("missing", []))
 
 
 @dataclass(frozen=True)
@@ -37,7 +56,7 @@ class Measurements:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Ints) -> Self:
+    def __getitem__(self, rows: Ints | slice) -> Self:
         return type(self)(self.columns, self.numbers[rows], self.categories[rows], self.one_unit)
 
     def by_name(self) -> dict[str, Array]:
@@ -53,7 +72,8 @@ class Measurements:
         if columns == self.columns:
             return self
         names = set(columns.names)
-        numeric, categorical = ([name in names for name in kind] for kind in vars(self.columns).values())
+        numeric = [name in names for name in self.columns.numeric]
+        categorical = [name in names for name in self.columns.categorical]
         return type(self)(columns, self.numbers[:, numeric], self.categories[:, categorical])
 
     @classmethod
@@ -66,36 +86,28 @@ class Measurements:
         return cls(Columns([], []), numbers, np.empty((len(numbers), 0), object), one_unit)
 
 
-def choose_columns(table: Table, roles: Roles) -> tuple[Columns, list[str]]:
-    """Every column without another role that can be a feature, and notes on the choice."""
-    columns, unused, taken = Columns([], []), defaultdict(list), roles.taken()
-    for column in table.columns:
-        if column in taken:
-            continue
-        if reason := why_no_feature(table, column):
-            unused[reason].append(column)
-        else:
-            (columns.numeric if table.is_numeric(column) else columns.categorical).append(column)
-    if not columns.names:
-        raise InputError(f"{table.name} has no column of measurements to learn from, and no 'path' column.")
-    notes = [
-        f"Features read as {kind}: {listing(names)}."
-        for kind, names in (("numbers", columns.numeric), ("categories", columns.categorical))
-        if names
-    ]
-    return columns, notes + [f"Not a feature ({why}): {listing(names)}." for why, names in unused.items()]
+def read_measurements(
+    table: Table, columns: Columns, study: Study, usual: Ranges | None = None
+) -> tuple[Measurements, list[str]]:
+    """These columns by name, in whatever order the table has them, and notes on their cells.
 
-
-def read_measurements(table: Table, columns: Columns) -> tuple[Measurements, list[str]]:
-    """Read these columns by name, in whatever order the table has them, and say which it lacks."""
-    found = {name: table.find(name) for name in columns.names}
+    Later data comes with the `usual` ranges of training, and is read as that was. A column that it lacks is empty.
+    """
     numbers = np.full((len(table), len(columns.numeric)), np.nan)
     categories = np.full((len(table), len(columns.categorical)), "", object)
+    codings, notes = {}, []
     for index, name in enumerate(columns.numeric):
-        if column := found[name]:
-            numbers[:, index] = table.numbers(column)
+        if column := table.find(name):
+            trained = None if usual is None else columns.codings.get(name, Coding())
+            numbers[:, index], coding, own = read_numbers(table, column, study, trained, (usual or {}).get(name, ()))
+            notes += own
+            if coding != Coding():
+                codings[name] = coding
     for index, name in enumerate(columns.categorical):
-        if column := found[name]:
-            keys = {cell: key(cell) for cell in set(table.text(column))}
-            categories[:, index] = [keys[cell] for cell in table.text(column)]
-    return Measurements(columns, numbers, categories), [name for name, column in found.items() if not column]
+        if column := table.find(name):
+            cells = table.text(column)
+            keys = {cell: key(cell) for cell in set(cells)}
+            categories[:, index] = [keys[cell] for cell in cells]
+    if usual is None:
+        columns = replace(columns, codings=codings, missing=study.missing)
+    return Measurements(columns, numbers, categories), notes

@@ -1,14 +1,22 @@
 """Numbers as people type them."""
 
+import math
 import re
 from collections.abc import Iterable
+
+from amsler.names import column_key
 
 MISSING = {
     *("", "na", "n/a", "n.a.", "n.a", "nan", "null", "nd", "n.d.", "missing", "<na>"),
     *("/", "?", ".", "-", "--", "–", "—"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 }
-_UNITS = r"%|°|[µμumc]m[²³23]?|mmhg|db|d|kg|years?|yrs?"
+# Missing among numbers and outcomes. Among categories each is one, since 'unknown' can be an answer.
+_NOT_KNOWN = re.compile(
+    r"unknown|unk|n/?k|n/r|n/d|(not|un) ?(known|done|recorded|measured|available|assessed|tested|gradable)",
+    re.IGNORECASE,
+)
+_UNITS = r"%|°|microns?|[µμumc]m[²³23]?|mmhg|db|d|kg|years?|yrs?"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+−–]?) ?(?P<digits>[\d.,][\d.,'’\s]*?)(?P<power>e[-+−]?\d+)?\s*(?P<unit>{_UNITS})?", re.IGNORECASE
 )
@@ -22,6 +30,10 @@ _GROUPED = {
 
 def is_missing(cell: str) -> bool:
     return cell.casefold() in MISSING
+
+
+def is_not_known(cell: str) -> bool:
+    return bool(_NOT_KNOWN.fullmatch(cell))
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -38,9 +50,18 @@ def readings(cell: str) -> dict[str, float]:
     }
 
 
+def roughly(cell: str) -> float:
+    """The cell's likeliest value, or NaN. For looking a table over, never for a model."""
+    try:
+        value = float(cell)
+    except ValueError:
+        value = min(readings(cell).values(), key=abs, default=math.nan)
+    return value if math.isfinite(value) else math.nan
+
+
 def unit(cell: str) -> str:
     parts = _parts(cell)
-    return (parts["unit"] or "").casefold().replace("μ", "u").rstrip("s") if parts else ""
+    return column_key(parts["unit"] or "").rstrip("s") if parts else ""
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:

@@ -4,39 +4,15 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from amsler.data.headers import UNNAMED
+from amsler.data import column_kinds as kinds
+from amsler.data.own_split import find_split
+from amsler.data.patients import NO_COLUMN, PatientFinder
 from amsler.data.tables import Table
-from amsler.errors import InputError, listing
-from amsler.names import EYE_SPELLINGS, SPLIT_SPELLINGS, key
+from amsler.errors import AmbiguityError, InputError, listing
+from amsler.names import EYE_SPELLINGS, key, words
 from amsler.study import Study
 
-# Patterns match a column's name as lower-case words: 'PatientID' is 'patient id'.
-_NUMBERED = r" ?(id|no|nr|num|number|code|#)"
-_PERSON = r"(patients?|pat|pt|subjects?|subj|participant|person)"
-LABEL = (r"label", r"class|diagnosis|dx|disease|outcome|target", r"group|status|y")
-PATIENT = (
-    rf"{_PERSON}({_NUMBERED})?|pid|mrn",
-    rf"(case|study|record|hospital|chart|nhs){_NUMBERED}|.* {_PERSON}{_NUMBERED}|{_PERSON} ?ident\w+",
-    r"id",
-    rf"({_PERSON} |full )?name",
-)
-SITE = (rf"(site|centre|center|hospital|clinic|institution)({_NUMBERED}| name)?",)
-EYE = (r"eye|laterality|eye side|side|od os",)
-SPLIT = (r"split|partition|subset|set",)
-PATH = (r"path", r"(file|image|scan) ?path")
-FILE_NAME = (r"(file|image|scan) ?name|file",)
-_ID = re.compile(r"(.* )?(id|uid|uuid|mrn)( \d+)?|no|nr|#|n°|index|idx|row( \w+)?|serial( \w+)?|unnamed.*|fold")
-_REMARKS = re.compile(r"(.* )?(remark|comment|note)s?")
-_DATE = re.compile(r"(.* )?(date|dob|birthday|timestamp)( .*)?")
-_DATE_CELL = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3,9}[- ,]+\d{2,4}"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ t].*)?",
-    re.IGNORECASE,
-)
-FEWEST_ROWS_TO_JUDGE = 12
-NAMED_ROLES = ("label", "patient", "site", "eye")
+NAMED_ROLES = ("label", "patient", "site", "eye", "visit", "split")
 
 
 @dataclass(frozen=True)
@@ -45,43 +21,51 @@ class Roles:
     patient: str | None
     site: str | None
     eye: str | None
+    visit: str | None
     split: str | None
     path: str | None
     file_name: str | None
     describe: list[str]
     ignore: list[str]
+    patients: list[str]  # each row's, which may be a part of its cell
 
-    def summary(self) -> str:
-        named = [f"{role} {column!r}" for role, column in vars(self).items() if isinstance(column, str)]
-        return "Columns: " + ", ".join(named) + "."
+    def single(self) -> dict[str, str]:
+        """The column of each role that one column has."""
+        return {role: column for role, column in vars(self).items() if isinstance(column, str)}
+
+    def summary(self) -> list[str]:
+        named = ", ".join(f"{role.replace('_', ' ')} {column!r}" for role, column in self.single().items())
+        notes = [f"Columns: {named}."] if named else []
+        if self.describe:
+            notes.append(f"For subgroups: {listing(self.describe, None)}.")
+        if self.ignore:
+            notes.append(f"Not used (--ignore): {listing(self.ignore, None)}.")
+        return notes
 
     def settings(self) -> dict[str, str]:
         """As options, so that another table is read with the same columns in the same roles."""
-        return {role: column for role in NAMED_ROLES if (column := getattr(self, role))}
+        return {role: column for role, column in self.single().items() if role in NAMED_ROLES and role != "split"}
 
     def taken(self) -> set[str]:
-        return {one for one in vars(self).values() if isinstance(one, str)} | {*self.describe, *self.ignore}
+        return {*self.single().values(), *self.describe, *self.ignore}
 
 
-def find_roles(table: Table, study: Study, strict: bool = True) -> Roles:
-    """Take the roles that the study names, and recognise obvious ones.
+def find_roles(table: Table, study: Study, strict: bool = True, reserved: frozenset[str] = frozenset()) -> Roles:
+    """Take the roles that the study names, and recognise obvious ones among the columns that are not `reserved`.
 
     Unless `strict`, named columns may be absent, as in a table from another hospital.
     """
-
-    def named(name: str | None, option: str) -> str | None:
-        if name is None:
-            return None
-        return table.require(name, f"given as --{option}") if strict else table.find(name)
-
-    given = {role: named(getattr(study, role), role) for role in NAMED_ROLES}
-    describe = [found for name in study.describe if (found := named(name, "describe"))]
-    ignore = [found for name in study.ignore if (found := named(name, "ignore"))]
+    no_patients = key(study.patient or "") == NO_COLUMN and not table.find(NO_COLUMN)
+    given: dict[str, str | None] = dict.fromkeys(NAMED_ROLES)
+    for role in NAMED_ROLES:
+        if (name := getattr(study, role)) and not (role == "patient" and no_patients):
+            given[role] = table.require(name, f"given as --{role}") if strict else table.find(name)
     taken = [column for column in given.values() if column]
+    describe = match_columns(table, study.describe, "describe", taken, strict)
+    ignore = match_columns(table, study.ignore, "ignore", taken, strict)
     if len(set(taken)) < len(taken) or given["label"] in ignore:
-        raise InputError(f"{table.name}: one of the columns {listing(set(taken))} was given two roles.")
-    # An ignored id column still tells which rows are one patient's, so `ignore` does not hide it.
-    free = {column: words(column) for column in table.columns if column not in taken}
+        raise InputError(f"{table.name}: one of the columns {listing(dict.fromkeys(taken))} was given two roles.")
+    free = {column: words(column) for column in table.columns if column not in taken and column not in reserved}
 
     def recognise(patterns: tuple[str, ...], fits: Callable[[set[str]], bool], hidden: list[str]) -> list[str]:
         for pattern in patterns:
@@ -95,57 +79,44 @@ def find_roles(table: Table, study: Study, strict: bool = True) -> Roles:
     def first(patterns: tuple[str, ...], fits: Callable[[set[str]], bool] = bool) -> str | None:
         return next(iter(recognise(patterns, fits, ignore)), None)
 
-    labels = [] if given["label"] else recognise(LABEL, lambda _: True, ignore + describe)
+    split = given["split"] or find_split(table, [column for column in free if column not in ignore], strict)
+    free.pop(split or "", None)
+    labels = [given["label"]] if given["label"] else []
+    # A column with one value, such as the study's disease, is the label only if no other could be.
+    labels = labels or recognise(kinds.LABEL, lambda values: len(values) > 1, ignore + describe)
+    labels = labels or recognise(kinds.LABEL, lambda _: True, ignore + describe)
     if len(labels) > 1 and strict:
-        raise InputError(f"{table.name}: the label could be any of {listing(labels)}. Name it with --label.")
-    patients = [given["patient"]] if given["patient"] else recognise(PATIENT, _could_be_ids(len(table)), [])
-    return Roles(
-        label=given["label"] or next(iter(labels), None),
-        patient=next(iter(patients), None),
-        site=given["site"] or first(SITE, _could_be_sites),
-        eye=given["eye"] or first(EYE, lambda values: 0 < len(values) <= len(EYE_SPELLINGS)),
-        split=first(SPLIT, lambda values: bool(values & set(SPLIT_SPELLINGS))),
-        path=first(PATH),
-        file_name=first(FILE_NAME),
-        describe=describe,
-        ignore=ignore,
-    )
+        raise AmbiguityError(
+            f"{table.name}: the label could be any of {listing(labels)}. Name it with --label.",
+            {f"If it is {name!r}": {"label": name} for name in labels},
+        )
+    label = next(iter(labels), None)
+    site = given["site"] or first(kinds.SITE, _could_be_sites)
+    eye = given["eye"] or first(kinds.EYE, lambda values: 0 < len(values) <= len(EYE_SPELLINGS))
+    path = first(kinds.PATH)
+
+    # An ignored id column still tells which rows are one patient's, so `ignore` does not hide it.
+    finder = PatientFinder(table, study, label, list(free))
+    patient = given["patient"] or (None if no_patients else finder.column(search_values=strict and not reserved))
+    free.pop(patient or "", None)
+    patients = finder.patients(patient) if patient else [""] * len(table)
+    sides = table.columns[eye] if eye else [""] * len(table)
+    has_visits = bool(patient) and len(set(zip(patients, sides, strict=True))) < len(table)
+    visit = given["visit"] or (first(kinds.VISIT, lambda values: len(values) > 1) if has_visits else None)
+    is_file_name = patient and any(re.fullmatch(pattern, words(patient)) for pattern in kinds.FILE_NAME)
+    file_name = first(kinds.FILE_NAME) or (patient if is_file_name and patient not in ignore else None)
+    return Roles(label, patient, site, eye, visit, split, path, file_name, describe, ignore, patients)
 
 
-def words(column: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)
-    return " ".join(re.findall(r"[^\W_]+°?|#", spaced.casefold()))
-
-
-def why_no_feature(table: Table, column: str) -> str | None:
-    """Ids, row numbers and dates follow the order of enrolment, which often follows the diagnosis."""
-    cells = [cell for cell in table.text(column) if cell]
-    name = words(column)
-    if not cells:
-        return "empty"
-    if column.startswith(UNNAMED) or _ID.fullmatch(name):
-        return "an id"
-    if _DATE.fullmatch(name) or sum(bool(_DATE_CELL.fullmatch(c)) for c in cells[:20]) > len(cells[:20]) / 2:
-        return "a date"
-    if _REMARKS.fullmatch(name):
-        return "free text"
-    different = len(set(cells))
-    if len(cells) < FEWEST_ROWS_TO_JUDGE or different <= 2:
-        return None
-    if any(re.fullmatch(pattern, name) for pattern in PATIENT):
-        return "an id"
-    if not table.is_numeric(column):
-        return "an id or free text" if different > max(10, len(cells) / 3) else None
-    if all(map(str.isdecimal, cells)) and different == len(cells):
-        values = np.array(cells, float)
-        if (np.diff(values) > 0).all() or np.ptp(values) == len(cells) - 1:
-            return "a row number"
-    return None
-
-
-def _could_be_ids(rows: int) -> Callable[[set[str]], bool]:
-    """A column 'patient' that holds only yes and no is no id."""
-    return lambda values: bool(values) and (len(values) > 2 or rows < FEWEST_ROWS_TO_JUDGE)
+def match_columns(table: Table, patterns: list[str], option: str, taken: list[str], strict: bool) -> list[str]:
+    """The columns that an option names. A pattern passes over those that are `taken` for a role."""
+    columns = []
+    for pattern in patterns:
+        matches = table.matching(pattern)
+        if strict and not matches:
+            table.require(pattern, f"given as --{option}")
+        columns += matches if table.find(pattern) else [column for column in matches if column not in taken]
+    return list(dict.fromkeys(columns))
 
 
 def _could_be_sites(values: set[str]) -> bool:

@@ -1,65 +1,106 @@
-"""Who and what each row of a table is: its id, label, patient, eye, site and split."""
+"""Who and what each row of a table is: its id, label, patient, eye, visit, site and split."""
+
+import re
 
 import numpy as np
 import pandas as pd
 
+from amsler.data import column_kinds as kinds
+from amsler.data.cells import read_labels, read_numbers
+from amsler.data.own_split import split_names
 from amsler.data.roles import Roles
+from amsler.data.scan_names import eye_in_name
 from amsler.data.tables import Table
 from amsler.errors import InputError, listing
-from amsler.names import EYE_SPELLINGS, SPLIT_SPELLINGS, key
+from amsler.names import EYE_SPELLINGS, key
+from amsler.study import Study
 
-FIELDS = ["id", "label", "patient", "eye", "site", "split"]
+FIELDS = ["id", "label", "patient", "eye", "visit", "site", "split"]
 DESCRIBED = "described "  # keeps the user's column names apart from ours
+GIVEN = "given "  # before a cell that `predict` hands back as it was typed
 
 
-def split_names(table: Table, column: str) -> list[str]:
-    cells = table.columns[column]
-    splits = {cell: SPLIT_SPELLINGS.get(key(cell), "") for cell in set(cells)}
-    names = [splits[cell] for cell in cells]
-    if "" in names:
-        index = names.index("")
-        raise table.error(column, index, f"{cells[index]!r} is not train, val, test, holdout or external.")
-    return names
-
-
-def eye_names(table: Table, column: str) -> list[str]:
-    cells = table.text(column)
-    eyes = {cell: EYE_SPELLINGS.get(key(cell).rstrip("."), "") for cell in set(cells)}
-    return [eyes[cell] for cell in cells] if any(eyes.values()) else cells  # or the user's own code, such as 1 and 2
-
-
-def patient_ids(table: Table, column: str) -> list[str]:
-    return table.filled(column, "Every row needs its patient, to keep patients apart. Fill it in.")
-
-
-def described_values(table: Table, column: str) -> list[str]:
-    if not table.is_numeric(column):
-        return table.text(column)
-    return ["" if np.isnan(value) else f"{value:.12g}" for value in table.numbers(column)]
-
-
-def table_samples(table: Table, roles: Roles, labelled: bool) -> pd.DataFrame:
-    samples = pd.DataFrame("", index=range(len(table)), columns=FIELDS)
-    if roles.patient:
-        samples["patient"] = patient_ids(table, roles.patient) if labelled else table.text(roles.patient)
-    if roles.eye:
-        samples["eye"] = eye_names(table, roles.eye)
-    own = table.find("id")
-    candidates = [pd.Series(table.text(own))] if own else []
-    candidates += [samples["patient"], samples["patient"] + "/" + samples["eye"]] if roles.patient else []
-    numbered = pd.Series(range(1, len(table) + 1)).astype(str)
-    samples["id"] = next((ids for ids in candidates if ids.is_unique and (ids != "").all()), numbered)
-    if not labelled:
-        return samples
+def labelled_samples(table: Table, roles: Roles, study: Study) -> tuple[pd.DataFrame, list[str]]:
+    """The samples, and notes on how they were read."""
     if not roles.label:
         raise InputError(
             f"{table.name} has no obvious label column. Name it with --label: {listing(table.columns, 30)}."
         )
-    samples["label"] = table.labels(roles.label)
+    if roles.patient:
+        table.filled(roles.patient, "Every row needs its patient, to keep patients apart. Fill it in.")
+    samples = _identities(table, roles)
+    samples["label"], notes = read_labels(table, roles.label, study)
     if roles.site:
         samples["site"] = table.text(roles.site)
     if roles.split:
         samples["split"] = split_names(table, roles.split)
     for column in roles.describe:
-        samples[DESCRIBED + column] = described_values(table, column)
+        samples[DESCRIBED + column] = _described_values(table, column, study)
+    if roles.patient:
+        notes += note_on_names(table.text(roles.patient), roles.patients)
+    return samples, notes
+
+
+def unlabelled_samples(table: Table, roles: Roles) -> pd.DataFrame:
+    samples = _identities(table, roles)
+    patient = roles.patient or next(filter(kinds.may_be_patient_id, table.columns), None)
+    for role, column in (("patient", patient), ("eye", roles.eye), ("visit", roles.visit)):
+        if column:
+            samples[GIVEN + role] = table.columns[column]
+    samples[GIVEN + "row"] = table.rows
     return samples
+
+
+def note_on_names(names: list[str], patients: list[str]) -> list[str]:
+    """Says so if patients were taken from inside longer names."""
+    changed = [(name, patient) for name, patient in zip(names, patients, strict=True) if name != patient]
+    if not changed:
+        return []
+    example = " ({!r} is of {!r})".format(*changed[0]) if re.search(r"\d", changed[0][1]) else ""
+    return [f"Patients were read from inside names{example}. If that is wrong, see --patient-pattern."]
+
+
+def _identities(table: Table, roles: Roles) -> pd.DataFrame:
+    samples = pd.DataFrame("", index=range(len(table)), columns=FIELDS)
+    samples["patient"] = roles.patients
+    cells = table.text(roles.patient) if roles.patient else roles.patients
+    if roles.eye:
+        samples["eye"] = _eye_names(table, roles.eye)
+    elif cells != roles.patients:
+        samples["eye"] = list(map(eye_in_name, cells))
+    if roles.visit:
+        samples["visit"] = table.text(roles.visit)
+
+    own = table.find("id")
+    candidates = [pd.Series(table.text(own))] if own else []
+    if roles.patient:
+        candidates += [pd.Series(cells), samples["patient"] + "/" + samples["eye"]]
+    # Ids are shown in reports and pages, so one that could be a person's name is not used.
+    usable = (ids for ids in candidates if ids.is_unique and (ids != "").all() and not _could_be_names(ids, roles))
+    samples["id"] = next(usable, pd.Series(range(1, len(table) + 1)).astype(str))
+    return samples
+
+
+def _could_be_names(ids: pd.Series, roles: Roles) -> bool:
+    is_named = bool(roles.patient and kinds.is_persons_name(roles.patient))
+    wording = r"[^\W\d_]{2}\D*" if is_named else r"[A-ZÀ-Þ][a-zß-ÿ]{2}\D*|\D{2,}[ ,]\D{2,}"
+    return bool(ids.str.fullmatch(wording).mean() > 0.5)
+
+
+def _eye_names(table: Table, column: str) -> list[str]:
+    cells = table.text(column)
+    eyes = {cell: EYE_SPELLINGS.get(key(cell).rstrip("."), "") for cell in set(cells)}
+    return [eyes[cell] for cell in cells] if any(eyes.values()) else cells  # or the user's own code, such as 1 and 2
+
+
+def _described_values(table: Table, column: str, study: Study) -> list[str]:
+    cells = table.text(column)
+    filled = [cell for cell in cells if cell]
+    if filled and (kinds.is_identifying(column, filled) or kinds.is_remark(column, filled)):
+        raise InputError(
+            f"--describe {column!r}: the column could identify people, so it cannot be shown in a report. "
+            "Replace its cells with codes, under another name."
+        )
+    if not table.is_numeric(column):
+        return cells
+    return ["" if np.isnan(value) else f"{value:.12g}" for value in read_numbers(table, column, study)[0]]

@@ -1,6 +1,7 @@
 """From a list of files to a sample for each B-scan in them."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -8,7 +9,10 @@ import pandas as pd
 
 from amsler.data import folders
 from amsler.data.cache import Cache
+from amsler.data.resemblance import share_outcomes
 from amsler.data.roles import Roles
+from amsler.data.samples import note_on_names
+from amsler.data.scan_names import eye_in_name, patients_in_names
 from amsler.data.scans import BLANK, Scans, read_files
 from amsler.data.tables import Table
 from amsler.errors import InputError, listing
@@ -71,6 +75,27 @@ def read_listed(
     message = f"Left out {count(len(failed), 'scan')} that cannot be read: {reasons}."
     findings = [Finding("unreadable", "caution", message, singly(failed))] if failed else []
     return samples, Scans(cache, np.array(frames, object)), len(frames) + len(failed), findings
+
+
+def with_patients_from_names(samples: pd.DataFrame, study: Study, in_folders: bool) -> tuple[pd.DataFrame, list[str]]:
+    """Where no scan has a patient yet, the one in each file's name. A patient's folder may name an eye too."""
+    labels, classes = samples["label"].to_numpy(), samples["label"].nunique()
+    files = samples["id"].str.replace(rf"{FRAME}\d+$", "", regex=True)
+    are_alike = partial(share_outcomes, labels=labels)
+    if samples["patient"].any():
+        if not in_folders:
+            return samples, []
+        attempts = [(samples["patient"], False)]
+    else:
+        # Scans cannot be compared here. But to keep numbered files together can flatter no model.
+        attempts = [(files.str.rpartition("/")[2], True), (files, False)]
+    for names, is_trusted in attempts[-1:] if study.patient_pattern else attempts:
+        found = pd.Series(patients_in_names(names.tolist(), study.patient_pattern, are_alike, classes, is_trusted))
+        if (changed := found != names).any():
+            eyes = samples["eye"].mask(changed & (samples["eye"] == ""), names.map(eye_in_name))
+            named = samples.assign(patient=found.where(changed, samples["patient"]), eye=eyes)
+            return named, note_on_names(names.tolist(), found.tolist())
+    return samples, []
 
 
 def _with_headers(stated: pd.Series, header: pd.Series) -> pd.Series:

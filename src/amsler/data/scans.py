@@ -18,7 +18,7 @@ from amsler.arrays import Array, Ints
 from amsler.data import dicom, pictures, vendor
 from amsler.data.cache import Cache
 from amsler.data.recording import MAX_FILE_BYTES, Recording, UnreadableError
-from amsler.errors import InputError
+from amsler.errors import InputError, naming_full_disk
 from amsler.progress import in_parallel
 
 SIDE = 224
@@ -75,7 +75,8 @@ class Scans:
         """Other pictures as scans in the same cache. They are saved in `folder`, which must outlast their use."""
         paths = []
         for image in images:
-            image.save(path := folder / f"{uuid.uuid4().hex}.bmp")
+            with naming_full_disk(folder, "TMPDIR"):
+                image.save(path := folder / f"{uuid.uuid4().hex}.bmp")
             paths.append(path)
         return replace(self, frames=np.array([frames[0] for frames in read_files(paths, self.cache, jobs)], object))
 

@@ -1,4 +1,4 @@
-"""CSV and Excel files as rows of text, and tables back to CSV."""
+"""CSV, Excel, SPSS and Stata files as rows of text, and tables back to CSV."""
 
 import csv
 import io
@@ -7,14 +7,17 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from amsler.data.numbers import is_missing, is_not_known
 from amsler.errors import InputError, listing
 from amsler.names import key
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+STATISTICS_FILES = {".sav", ".zsav", ".dta"}
 MAX_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 20_000
@@ -38,7 +41,8 @@ def read_csv(path: Path) -> Grid:
     text = re.sub(r"\Asep=.(?=\n)", "", text)  # Excel's hint
     try:
         delimiter = max("\t;,|", key=lambda candidate: _rows_that_agree(text, candidate))
-        check_size(str(path), text.count("\n"), text.partition("\n")[0].count(delimiter) + 1)
+        lines = max(text.count("\n"), 1)
+        check_size(str(path), lines, text.count(delimiter) // lines + 1)  # by the mean line, which no title can hide
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         rows = list(reader)
     except csv.Error as error:
@@ -88,6 +92,24 @@ def read_workbook(path: Path, wanted: str | None, strict: bool) -> tuple[Grid, s
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows, sheet.name
+
+
+def read_statistics_file(path: Path) -> pd.DataFrame:
+    """SPSS or Stata. Declared missing values are empty, and a column whose values all have labels holds those."""
+    import pyreadstat
+
+    read: Any = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+    try:
+        _, about = read(str(path), metadataonly=True)
+        check_size(str(path), about.number_rows or 0, about.number_columns)
+        frame, about = read(str(path))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise InputError(f"{path} cannot be opened as an SPSS or Stata file: {error}. Save it again.") from None
+    for column, labels in about.variable_value_labels.items():
+        missing = [value for value, label in labels.items() if is_missing(label) or is_not_known(label)]
+        values = frame[column].mask(frame[column].isin(missing))
+        frame[column] = values.map(labels) if values.dropna().isin(list(labels)).all() else values
+    return frame
 
 
 def as_text(values: Iterable[object]) -> list[str]:

@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Mask
-from amsler.data import folders
-from amsler.data.measurements import Columns, Measurements, choose_columns, read_measurements
+from amsler.data import folders, redcap
+from amsler.data.both_eyes import by_eye
+from amsler.data.measurements import Columns, Measurements, Ranges, read_measurements
+from amsler.data.predictors import choose_predictors
 from amsler.data.roles import NAMED_ROLES, Roles, find_roles
-from amsler.data.samples import FIELDS, table_samples
-from amsler.data.scan_lists import listed_files, read_listed
+from amsler.data.samples import FIELDS, labelled_samples, unlabelled_samples
+from amsler.data.scan_lists import listed_files, read_listed, with_patients_from_names
+from amsler.data.scan_names import public_patient
 from amsler.data.scans import Scans, is_scan
-from amsler.data.tables import check_exists, read_table
+from amsler.data.tables import Table, check_exists, read_table
 from amsler.errors import InputError, listing
 from amsler.findings import Finding
 from amsler.study import Data, Study
@@ -32,6 +35,7 @@ class Source:
     roles: Roles | None = None
     notes: list[str] = field(default_factory=list)
     absent: dict[str, list[str]] = field(default_factory=dict)  # by table, the expected columns that it lacks
+    on_cells: list[str] = field(default_factory=list)  # those of later data's notes that concern its values
 
     def without(self, unwanted: Mask, *findings: Finding) -> Self:
         if not unwanted.any():
@@ -58,6 +62,7 @@ class Expected:
 
     classes: Collection[str]
     columns: Columns | None  # None for scans
+    usual: Ranges = field(default_factory=dict)  # of the numeric columns, in training
 
 
 def data_name(data: Data) -> str:
@@ -72,33 +77,69 @@ def read_source(data: Data, study: Study, expected: Expected | None = None, labe
             if wants_table:
                 raise InputError(f"{data} holds scans, but the model works on a table of measurements.")
             return _read_folder(data, study, expected, labelled)
-    table = read_table(data, study.sheet, strict=expected is None or not labelled)
-    roles = find_roles(table, study, strict=expected is None)
-    samples = table_samples(table, roles, labelled)
-    notes = [f"Read the sheet {table.sheet!r}."] * bool(table.sheet) + [roles.summary()]
+    trained = expected.columns if expected and expected.columns else Columns([], [])
+    table = _read_cases(data, study, trained.names, strict=expected is None, labelled=labelled)
+    if record := redcap.record_column(table):
+        study = study.with_roles({"patient": record})
+    trained_on = frozenset(filter(None, map(table.find, trained.names)))
+    roles = find_roles(table, study, strict=expected is None, reserved=trained_on)
+    table = table.emptied([*study.missing, *trained.missing], keep=[roles.patient, roles.visit, table.find("id")])
+    samples, notes = labelled_samples(table, roles, study) if labelled else (unlabelled_samples(table, roles), [])
+    notes = [*table.notes, *roles.summary(), *notes]
+
     folder = data.parent if isinstance(data, Path) else Path()
     if not wants_table and (listed := listed_files(table, roles, folder)):
+        if study.predictor and expected is None:
+            raise InputError(f"{table.name} lists scans, and a model of scans takes no --predictor. Try --describe.")
         if not roles.patient:
-            samples["patient"] = [folders.patient_in_name(path) for path in listed]
-        return Source(*read_listed(table.name, samples, folder, listed, study, not labelled), roles, notes)
+            samples["patient"] = list(map(public_patient, listed))
+        source = _read_scans(table.name, samples, folder, listed, study, labelled, in_folders=False)
+        notes += _unused(table, roles.taken(), "the model reads the scans alone")
+        return replace(source, roles=roles, notes=notes + source.notes, findings=table.findings() + source.findings)
+
     if expected is None:
-        columns, remarks = choose_columns(table, roles)
-        notes += remarks
-    elif expected.columns is None:
+        choice = choose_predictors(table, roles, study)
+        measurements, on_cells = read_measurements(table, choice.columns, study)
+        findings = table.findings() + choice.findings
+        return Source(samples, measurements, len(table), findings, roles, notes + choice.notes + on_cells)
+    if expected.columns is None:
         raise InputError(f"{table.name} has no 'path' column that lists scans, and the model works on scans.")
-    else:
-        columns = expected.columns
-    measurements, absent = read_measurements(table, columns)
-    return Source(samples, measurements, len(table), [], roles, notes, {table.name: absent} if absent else {})
+    measurements, on_cells = read_measurements(table, expected.columns, study, expected.usual)
+    notes += [f"Predictors: {listing((name for name in table.columns if name in trained_on), None)}."]
+    notes += _unused(table, roles.taken() | trained_on, "the model was not trained on them")
+    absent = [name for name in expected.columns.names if not table.find(name)]
+    lacking = {table.name: absent} if absent else {}
+    return Source(samples, measurements, len(table), table.findings(), roles, notes + on_cells, lacking, on_cells)
+
+
+def _read_cases(data: Data, study: Study, needed: list[str], strict: bool, labelled: bool) -> Table:
+    """The table with a row for each case, however the file lays them out."""
+    table = read_table(data, study.sheet, strict=strict or not labelled)
+    wanted = [column for name in (*needed, *study.predictor, study.label or "label") for column in table.matching(name)]
+    table = redcap.joined_forms(table, study, wanted)
+    return by_eye(table, study.label if labelled else None, needed)
+
+
+def _unused(table: Table, used: Collection[str], why: str) -> list[str]:
+    unused = [column for column in table.columns if column not in used]
+    return [f"Not used ({why}): {listing(unused, None)}."] if unused else []
 
 
 def _read_folder(data: Path, study: Study, expected: Expected | None, labelled: bool) -> Source:
     if labelled and not data.is_dir():
         raise InputError(f"{data} is one file. Give a folder arranged as {folders.LAYOUTS}.")
-    options = (*NAMED_ROLES, "ignore", "describe", "sheet")
+    options = (*NAMED_ROLES, "predictor", "ignore", "describe", "sheet")
     if expected is None and (given := [name for name in options if getattr(study, name)]):
         raise InputError(f"--{given[0]} is for tables, but {data} is a folder. List the scans in a table.")
     folder, paths = (data, folders.list_scans(data)) if data.is_dir() else (data.parent, [data.name])
     samples = folders.describe_paths(data, paths, expected.classes if expected else ()) if labelled else pd.DataFrame()
     samples = samples.reindex(index=range(len(paths)), columns=FIELDS, fill_value="")
-    return Source(*read_listed(str(data), samples, folder, paths, study, not labelled))
+    return _read_scans(str(data), samples, folder, paths, study, labelled, in_folders=True)
+
+
+def _read_scans(
+    name: str, samples: pd.DataFrame, folder: Path, paths: list[str], study: Study, labelled: bool, in_folders: bool
+) -> Source:
+    samples, scans, met, findings = read_listed(name, samples, folder, paths, study, keep_blank=not labelled)
+    samples, notes = with_patients_from_names(samples, study, in_folders) if labelled else (samples, [])
+    return Source(samples, scans, met, findings, notes=notes)

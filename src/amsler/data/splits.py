@@ -29,6 +29,11 @@ class Fold:
     def val(self) -> Ints:
         return np.concatenate([val for _, val in self.checks])
 
+    @property
+    def seen(self) -> Ints:
+        """All rows but the test rows."""
+        return np.union1d(self.train, self.val)
+
 
 @dataclass(frozen=True)
 class Splits:

@@ -1,10 +1,12 @@
 """A table as text, and its columns as numbers or names."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +15,12 @@ from amsler.arrays import Floats
 from amsler.data import numbers, sheets
 from amsler.data.headers import distinct, find_table
 from amsler.errors import InputError, listing
-from amsler.names import key
+from amsler.findings import Finding, count
+from amsler.names import column_key, key
 from amsler.study import Data
 
 MOST_GRADES = 6  # whole numbers with more values than this are a measurement, not grades such as 1, 2, 3a
+MOST_ROWS_NAMED = 20
 _PLAIN = re.compile(r"[\d.eE+\-\n]*")
 
 
@@ -26,7 +30,8 @@ class Table:
     columns: dict[str, list[str]]
     rows: list[int]  # each row's number as the user sees it
     typed: bool  # whether a workbook or DataFrame held real numbers, whose decimal mark is the point
-    sheet: str | None = None
+    skipped: dict[int, str] = field(default_factory=dict)  # by its number, why a row is no data
+    notes: list[str] = field(default_factory=list)  # on how it was read
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -36,13 +41,42 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that is there, whatever its case."""
-        found = (name if name in self.columns else self._by_key.get(key(name)) for name in names)
+        found = (name if name in self.columns else self._by_key.get(column_key(name)) for name in names)
         return next((name for name in found if name), None)
 
     def require(self, name: str, purpose: str) -> str:
         if found := self.find(name):
             return found
         raise InputError(f"{self.name} has no column {name!r} ({purpose}). Its columns: {listing(self.columns, 30)}.")
+
+    def matching(self, pattern: str) -> list[str]:
+        """The column of this name, or else those that it matches as a shell pattern."""
+        if found := self.find(pattern):
+            return [found]
+        return [name for name in self.columns if self.matches(name, pattern)]
+
+    def matches(self, column: str, pattern: str) -> bool:
+        found = self.find(pattern)
+        return column == found if found else fnmatchcase(column_key(column), column_key(pattern))
+
+    def emptied(self, codes: Collection[str], keep: Collection[str | None] = ()) -> Self:
+        """With these missing-value codes as empty cells, except in the columns to `keep`."""
+        if not codes:
+            return self
+        keys, columns = set(map(key, codes)), dict(self.columns)
+        for name in columns.keys() - set(keep):
+            coded = {cell for cell in set(columns[name]) if key(cell) in keys}
+            columns[name] = ["" if cell in coded else cell for cell in columns[name]]
+        return replace(self, columns=columns)
+
+    def findings(self) -> list[Finding]:
+        """That count and name the rows that are no data."""
+        if not self.skipped:
+            return []
+        rows = [f"row {number} ({why})" for number, why in sorted(self.skipped.items())]
+        more = f" and {len(rows) - MOST_ROWS_NAMED:,} more" if len(rows) > MOST_ROWS_NAMED else ""
+        message = f"Skipped {count(len(rows), 'row')} of {self.name}: {', '.join(rows[:MOST_ROWS_NAMED])}{more}."
+        return [Finding("skipped-rows", "info", message, [[row] for row in rows])]
 
     def text(self, column: str) -> list[str]:
         """The column's cells, with '' for every way of writing that one is missing."""
@@ -60,26 +94,32 @@ class Table:
         """Like `text`, except that among words 'NA' is a class."""
         cells = self.columns[column]
         names = set(cells)
-        missing = self._missing(names)
+        missing = self._missing(names) | set(filter(numbers.is_not_known, names))
         if not all(map(numbers.readings, names - missing)):
             missing -= {"NA", "ND"}
         return ["" if cell in missing else cell for cell in cells]
 
+    def measured(self, column: str) -> list[str]:
+        """Like `text`, for a column of measurements: there 'not done' is missing too."""
+        cells = self.text(column)
+        unknown = set(filter(numbers.is_not_known, set(cells)))
+        return ["" if cell in unknown else cell for cell in cells] if unknown else cells
+
     def is_numeric(self, column: str) -> bool:
         """Whether the column is meant as numbers, even if a cell or two are not."""
-        cells = self.text(column)
         if self._plain_numbers(column) is not None:
             return True
+        cells = self.measured(column)
         values = {cell: found for cell in set(cells) if (found := numbers.readings(cell))}
         parsed, filled = sum(cell in values for cell in cells), len(cells) - cells.count("")
         fractional = any(value % 1 for found in values.values() for value in found.values())
-        return parsed == filled or (parsed > filled / 2 and (fractional or len(values) > MOST_GRADES))
+        return 0 < parsed == filled or (parsed > filled / 2 and (fractional or len(values) > MOST_GRADES))
 
     def numbers(self, column: str) -> Floats:
         """The column's values, with NaN where one is missing."""
         if (plain := self._plain_numbers(column)) is not None:
             return plain
-        cells = self.text(column)
+        cells = self.measured(column)
         different = [cell for cell in dict.fromkeys(cells) if cell]
         if len(units := set(map(numbers.unit, different)) - {""}) > 1:
             raise InputError(f"{self.name}, column {column!r} mixes units: {listing(sorted(units))}. Use one.")
@@ -131,7 +171,7 @@ class Table:
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        return {key(name): name for name in reversed(self.columns)}
+        return {column_key(name): name for name in reversed(self.columns)}
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
@@ -143,38 +183,43 @@ class Table:
 def read_table(data: Data, sheet: str | None = None, strict: bool = True) -> Table:
     """Unless `strict`, a workbook of one sheet need not have the `sheet` named."""
     if isinstance(data, pd.DataFrame):
-        return _from_frame(data)
+        return _from_frame(data, "The DataFrame")
     check_exists(data)
     if data.is_dir():
-        raise InputError(f"{data} is a folder, but a CSV or Excel file is needed here.")
+        raise InputError(f"{data} is a folder, but a table is needed here: CSV, Excel, SPSS or Stata.")
     if data.stat().st_size > sheets.MAX_BYTES:
         raise InputError(f"{data} is larger than the limit of {sheets.MAX_BYTES // 10**6:,} MB for a table.")
-    typed = data.suffix.lower() in sheets.WORKBOOKS
-    if typed:
+    if data.suffix.lower() in sheets.STATISTICS_FILES:
+        return _from_frame(sheets.read_statistics_file(data), str(data))
+    if data.suffix.lower() in sheets.WORKBOOKS:
         grid, sheet = sheets.read_workbook(data, sheet, strict)
         name = f"{data}, sheet {sheet!r}"
-    else:
-        grid, name, sheet = sheets.read_csv(data), str(data), None
-    titles, rows, columns = find_table(grid, name)
-    sheets.check_size(name, len(rows), len(titles))
-    return Table(name, dict(zip(titles, columns, strict=True)), rows, typed, sheet)
+        columns, rows, skipped = find_table(grid, name)
+        return Table(name, columns, rows, typed=True, skipped=skipped, notes=[f"Read the sheet {sheet!r}."])
+    columns, rows, skipped = find_table(sheets.read_csv(data), str(data))
+    return Table(str(data), columns, rows, typed=False, skipped=skipped)
 
 
 def check_exists(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the spelling and the current folder.")
+    if path.exists():
+        return
+    if path.is_symlink():
+        raise InputError(f"{path} is a link that leads nowhere, or back to itself. Give the file or folder itself.")
+    raise InputError(f"{path} does not exist. Check the spelling and the current folder.")
 
 
-def _from_frame(frame: pd.DataFrame) -> Table:
-    name = "The DataFrame"
+def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     if frame.empty:
         raise InputError(f"{name} is empty.")
     sheets.check_size(name, *frame.shape)
-    if all(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()  # a named index often holds the patient
-    columns = [
-        [cell.strip() for cell in sheets.as_text(column.astype(object).where(column.notna(), ""))]
-        for _, column in frame.items()
+    # The named levels of an index often hold the patient.
+    levels = [
+        (title, frame.index.get_level_values(level))
+        for level, title in enumerate(frame.index.names)
+        if title is not None and title not in frame.columns
     ]
-    titles = distinct([str(title) for title in frame.columns])
-    return Table(name, dict(zip(titles, columns, strict=True)), list(range(1, len(frame) + 1)), typed=True)
+    titles, columns = [], []
+    for title, column in (*levels, *frame.items()):
+        titles.append(" ".join(map(str, title)) if isinstance(title, tuple) else str(title))
+        columns.append([cell.strip() for cell in sheets.as_text(column.astype(object).where(column.notna(), ""))])
+    return Table(name, dict(zip(distinct(titles), columns, strict=True)), list(range(1, len(frame) + 1)), typed=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from amsler.arrays import Array, Floats, Mask
+from amsler.arrays import Floats, Mask
 from amsler.data.splits import Splitter
 from amsler.models.protocol import Weights, nest, unnest
 from amsler.models.tables.span import Span
@@ -44,6 +44,13 @@ class Cloud:
         across = (np.square(centred, dtype=float).sum(1) - along.sum(1)).clip(0)
         return np.log1p(np.column_stack([along, across]) @ (1 / self.variances))
 
+    def shares(self, row: Floats) -> Floats:
+        """How much each coordinate adds to one row's squared distance."""
+        centred = row - self.mean
+        along = centred @ self.directions
+        across = centred - self.directions @ along
+        return centred * (self.directions @ (along / self.variances[:-1]) + across / self.variances[-1])
+
 
 @dataclass(frozen=True)
 class Familiarity:
@@ -76,10 +83,11 @@ class Familiarity:
         clear = (leaning @ upright > CLEARLY_UPRIGHT).mean() > 0.9
         return replace(self, upright=upright) if clear else self
 
-    def flags(self, views: Sequence[Floats]) -> Array:
+    def beyond(self, views: Sequence[Floats]) -> list[Mask]:
+        """The samples past each view's limit, and then those that are upside down."""
         beyond = [cloud(view) > limit for cloud, view, limit in zip(self.clouds, views, self.limits, strict=True)]
         beyond += [] if self.upright is None else [_lopsidedness(views[0]) @ self.upright <= 0]
-        return np.logical_or.reduce(beyond)
+        return beyond
 
     def state(self) -> Weights:
         weights = {"limits": self.limits} | ({} if self.upright is None else {"upright": self.upright})

@@ -38,6 +38,7 @@ class Task:
     title: str = "Fitting"
     fits: int = 1  # like this one, in the run
     repeats: int = 1  # of those, still to do
+    limits: tuple[int, int] | None = None  # of the run that this one repeats: the most epochs, and scans times epochs
 
     @property
     def labels(self) -> Ints:
@@ -81,6 +82,7 @@ class Fit:
     method: str = ""  # how it was fitted, in sentences for a manuscript
     details: Settings = field(default_factory=dict)  # further fields of `Fitted` in results.json
     members: dict[str, "Fit"] = field(default_factory=dict)  # parts of an ensemble, which are reported beside it
+    trained_on: Ints | None = None  # of the task's training rows, if not on all
 
 
 def nest(prefix: str, weights: dict[str, T]) -> dict[str, T]:

@@ -7,6 +7,7 @@ REASONS = {
     "unreadable": "unreadable or without a label",
     "unknown-class": "of classes that the model lacks",
     "left-out": "overlapping another part",
+    "not-trained-on": "not needed for training",
 }
 
 

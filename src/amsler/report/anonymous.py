@@ -10,6 +10,7 @@ FEWEST_PATIENTS = 5  # in a subgroup that is shown
 # The other findings' messages hold only counts, classes, columns and splits.
 _WITHOUT_NAMES = {
     "unreadable": "Left out {}: unreadable, or without a label.",
+    "skipped-rows": "Rows that hold no case, such as titles and summaries, were skipped.",
     "shift": "An external set differs from the development data.",
     "no-patient-ids": "Some samples have no patient id, so each counts as one patient. Intervals may be too narrow.",
 }

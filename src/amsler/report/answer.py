@@ -2,7 +2,7 @@
 
 from amsler.findings import count
 from amsler.recipes import BASELINE
-from amsler.results.schema import Results, SplitResult
+from amsler.results.schema import ModelResult, Results, SplitResult
 
 VERDICTS = {
     "pass": "No check found a fault. That supports further study; it does not show fitness for clinical use.",
@@ -44,8 +44,8 @@ MEANINGS = {
     "accuracy": "Share of all calls that were right.",
     "balanced_accuracy": "The same, with every class counting equally.",
     "auc": "How well it tells classes apart: 0.5 is guessing, 1 is perfect.",
-    "sensitivity": "Share of positive cases found.",
-    "specificity": "Share of the others rightly cleared.",
+    "sensitivity": "Share of {positive} that was found.",
+    "specificity": "Share of {negative} that was rightly cleared.",
 }
 SPLIT_NAMES = {"train": "Training", "val": "Validation", "test": "Test", "holdout": "Holdout", "external": "External"}
 
@@ -96,6 +96,25 @@ def in_words(name: str, split: SplitResult, noun: str) -> str:
     )
 
 
+def meaning(metric: str, split: SplitResult) -> str:
+    """What a headline score is, and for sensitivity and specificity whose it is."""
+    negative = next((name for name in split.support if name != split.positive), "")
+    return MEANINGS[metric].format(positive=split.positive, negative=negative)
+
+
+def thresholds(results: Results, model: ModelResult) -> list[str]:
+    """Which threshold gave which sensitivity, where the folds' differ from the stored model's."""
+    of_folds = [one.threshold for one in model.fitted if one.fold and one.threshold is not None]
+    stored = model.fitted[-1].threshold if model.fitted else None
+    if stored is None or all(one == stored for one in of_folds):
+        return []
+    return [
+        f"The cross-validated sensitivity and specificity come from each fold's own threshold ({min(of_folds):.3f} to "
+        f"{max(of_folds):.3f}). The stored model's threshold for {results.positive}, {stored:.3f}, applies to new, "
+        "holdout and external cases; it does not reproduce the cross-validated figures."
+    ]
+
+
 def against_baseline(results: Results) -> list[str]:
     """Whether an ensemble earns its keep."""
     ensembles, lines = {model.member_of for model in results.models.values()}, []
@@ -122,7 +141,10 @@ def summary(results: Results) -> list[str]:
         lines.append(f"Model: {results.selected}{positive}. Scores with 95% intervals:")
         for name, split in shown_splits(model.splits).items():
             lines.append(f"  {split_title(name)}, {on_whom(split, results.run.noun)}")
-            lines += [f"    {METRIC_NAMES[metric]:<18}{split.metrics[metric]}" for metric in headline_metrics(split)]
+            for metric in headline_metrics(split):
+                whose = f"  for {split.positive}" if metric == "sensitivity" else ""
+                lines.append(f"    {METRIC_NAMES[metric]:<18}{split.metrics[metric]}{whose}")
+        lines += [*filter(None, [results.selection]), *thresholds(results, model)]
     lines += against_baseline(results)
     lines.append(f"Verdict: {results.verdict}. {verdict_in_words(results)}")
     return lines + [

@@ -12,7 +12,7 @@ from amsler.findings import Finding
 from amsler.report.pictures import data_uri
 from amsler.results.explanations import Attribution, HeatMap, Prepared
 
-ABOUT_SAMPLES = ("duplicate", "patient-overlap", "label-conflict", "unreadable", "left-out")
+ABOUT_SAMPLES = ("duplicate", "patient-overlap", "label-conflict", "unreadable", "left-out", "skipped-rows")
 MOST_GROUPS = 8
 MOST_IN_GROUP = 4
 MOST_COLUMNS = 5

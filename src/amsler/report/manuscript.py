@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from amsler.errors import listing
 from amsler.findings import count
 from amsler.report import accounting, answer
+from amsler.results.predictions import BEST_PER_FOLD
 from amsler.results.schema import ModelResult, Results
 
 NOT_A_DEVICE = "For research only. It is not a medical device, and no verdict makes it fit for clinical use."
@@ -59,8 +60,11 @@ class Account:
         reasons = ", ".join(f"{number:,} {why}" for why, number in lost.items())
         outcome = f"we left out {sum(lost.values()):,} ({reasons})" if lost else "none was left out"
         parts = accounting.parts(self.results).items()
+        skipped = sum(len(one.items) for one in self.results.findings if one.code == "skipped-rows")
         return _join(
             f"Of {count(self.results.samples, noun)} read, {outcome}.",
+            f"A further {count(skipped, 'row')} held no case, as titles and summaries do not." if skipped else "",
+            *(one.message for one in self.results.findings if one.code == "repeats"),
             *(f"{title}: {answer.on_whom(split, noun, by_class=True)}." for title, split in parts),
             *(f"The external class {name} stood for {' or '.join(own)}." for name, own in self.results.merges.items()),
         )
@@ -97,6 +101,8 @@ class Account:
         rivals = [name for name, one in self.results.models.items() if not one.member_of]
         if len(rivals) == 1:
             return ""
+        if self.results.selected == BEST_PER_FOLD:
+            return self.results.selection
         return f"Of the models {listing(rivals, 20)}, we report {self.results.selected!r}. {self.results.selection}"
 
     @property
@@ -141,7 +147,7 @@ class Account:
             if threshold is None
             else f"{self.results.positive} is called from {threshold:.3f}"
         )
-        return f"A calibrated probability for each class; {call}."
+        return _join(f"A calibrated probability for each class; {call}.", *answer.thresholds(self.results, self.model))
 
     @property
     def scores(self) -> str:

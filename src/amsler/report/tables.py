@@ -9,11 +9,16 @@ from amsler.findings import Finding
 from amsler.report.answer import METRIC_NAMES, shown_splits, split_title
 from amsler.report.exhibits import Exhibits
 from amsler.results.explanations import Attribution
+from amsler.results.pooling import BY_MAJORITY, BY_WORST
 from amsler.results.schema import Group, ModelResult, Results, SplitResult
 from amsler.stats.intervals import Estimate
 from amsler.stats.scores import Metrics
 
 MOST_FREQUENCIES = 25
+POOLING = {
+    BY_MAJORITY: "each has one diagnosis throughout, so its answers vote and its probabilities are averaged.",
+    BY_WORST: "disease in any eye, visit or scan counts, for truth and call alike; of several, the commonest.",
+}
 Cell = str | int | float | Estimate | None
 
 
@@ -197,7 +202,9 @@ def choices(model: ModelResult) -> Table:
         rows.append({"Fit": name, "Chosen": one.choice, "Calibration scale": one.calibration["scale"]})
         if one.threshold is not None:
             rows[-1].update({"Calibration shift": one.calibration["shift"], "Threshold": one.threshold})
-    return Table("choices", "What was chosen on the validation rows", rows)
+    note = "Each fold's test rows were called at that fold's threshold, and all other cases at the stored model's."
+    has_thresholds = any(one.fold and one.threshold is not None for one in model.fitted)
+    return Table("choices", "What was chosen on the validation rows", rows, note if has_thresholds else "")
 
 
 def robustness(model: ModelResult) -> Table:
@@ -238,9 +245,7 @@ def of_split(split: SplitResult) -> list[Table]:
     subgroups = [
         {"Column": column, **row} for column, groups in split.subgroups.items() for row in _groups("Value", groups)
     ]
-    pooling = "An eye or patient has a disease if any of its rows has. " + (
-        "It is called positive when at least half of them are." if split.positive else "Its probabilities are averaged."
-    )
+    pooling = " ".join(f"{name.capitalize()}s: {POOLING[one.rule]}" for name, one in split.levels.items() if one.rule)
     if mixed := ", ".join(f"{level.left_out} by {name}" for name, level in split.levels.items() if level.left_out):
         pooling += f" Left out for having two diagnoses: {mixed}."
     return [

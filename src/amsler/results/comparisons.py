@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from amsler.results.predictions import Part, Predictions
+from amsler.results.predictions import BEST_PER_FOLD, Part, Predictions
 from amsler.results.schema import Comparison
 from amsler.stats import comparison
 from amsler.stats.comparison import Difference
@@ -16,7 +16,8 @@ def compare_models(predictions: Predictions, members: dict[str, str]) -> list[Co
     A member is set only against its own ensemble.
     """
     families: dict[tuple[str, str], dict[tuple[str, str], Difference]] = {}
-    for (first, its), (second, others) in combinations(predictions.parts.items(), 2):
+    fitted = {name: parts for name, parts in predictions.parts.items() if name != BEST_PER_FOLD}
+    for (first, its), (second, others) in combinations(fitted.items(), 2):
         if members.get(first, second) != second or members.get(second, first) != first:
             continue
         for split in (name for name in its if name in others and name != "train"):

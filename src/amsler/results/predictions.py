@@ -8,12 +8,14 @@ import pandas as pd
 
 from amsler.arrays import Floats, Ints
 from amsler.data.samples import DESCRIBED
-from amsler.names import SPLITS, positive_class, unify
+from amsler.names import SPLITS, unify
+from amsler.outcomes import positive_class
 from amsler.stats.resampling import Scored
 
 CALIBRATED = "p_"
 RAW = "raw_"  # before calibration
-OPTIONAL = ["fold", "eye", "site", "set"]
+BEST_PER_FOLD = "best-per-fold"  # the model that is, in each fold, the one that validated best there
+OPTIONAL = ["fold", "eye", "visit", "site", "set"]
 LEADING = ["id", "patient", "split", "model", "label", "predicted"]
 
 

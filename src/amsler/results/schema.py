@@ -16,7 +16,8 @@ class Group(BaseModel):
     n: int
     patients: int
     metrics: Metrics
-    left_out: int = 0  # eyes or patients with two diagnoses
+    rule: str = ""  # by which rows became one eye's or patient's: 'majority' or 'worst'
+    left_out: int = 0  # eyes or patients with two diagnoses, in a run without that rule
 
 
 class AcrossFolds(BaseModel):
@@ -51,6 +52,12 @@ class LearningCurve(BaseModel):
     unit: str
     mean: Curve
     folds: list[Curve]
+    kept: dict[str, float] = {}  # the mean point of the weights that were kept, where training went on past it
+
+    @property
+    def final(self) -> dict[str, float]:
+        """The point of the model that was scored."""
+        return self.kept or {name: points[-1] for name, points in self.mean.items()}
 
 
 class Step(BaseModel):
@@ -92,6 +99,9 @@ class Fitted(BaseModel):
     weighted: bool = False  # whether rarer classes counted for more in training
     holds_rows: bool | None = None  # whether training rows can be read from the model's file
     best_epoch: int | None = None  # whose weights were kept
+    hardware: str | None = None  # that trained a network
+    epochs: int | None = None  # that `auto` chose
+    passes: int | None = None  # its limit on scans times epochs
     screen: list[Contender] = []
     frequencies: dict[str, float] = {}  # how often each feature is in the best subsets
 
@@ -181,6 +191,7 @@ class Results(BaseModel):
     samples: int
     selected: str | None = None
     selection: str = ""
+    predictors: list[str] = []  # the columns that the stored model uses; from `check`, those that one would be offered
     verdict: Verdict
     findings: list[Finding]
     models: dict[str, ModelResult] = Field(default_factory=dict)

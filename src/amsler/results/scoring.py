@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from amsler.arrays import Ints
 from amsler.data.samples import DESCRIBED
-from amsler.names import NO_PATIENT, healthy_class, natural
+from amsler.names import NO_PATIENT, natural
+from amsler.outcomes import healthy_class
+from amsler.results.pooling import pool
 from amsler.results.predictions import RAW, Part
 from amsler.results.schema import AcrossFolds, Group, SplitResult, Uncalibrated
 from amsler.stats.intervals import mean_of_folds
@@ -58,10 +58,10 @@ def score_part(part: Part, scorer: Scorer, in_detail: bool) -> SplitResult:
     return result
 
 
-def _group(scored: Scored, scorer: Scorer, left_out: int = 0) -> Group:
+def _group(scored: Scored, scorer: Scorer, rule: str = "") -> Group:
     metrics = scorer.score(scored, calibrated=False).metrics
     wanted = {name: metrics[name] for name in GROUP_METRICS if name in metrics}
-    return Group(n=len(scored.truth), patients=scored.patients, metrics=wanted, left_out=left_out)
+    return Group(n=len(scored.truth), patients=scored.patients, metrics=wanted, rule=rule)
 
 
 def _by(values: pd.Series, scored: Scored, scorer: Scorer) -> dict[str, Group]:
@@ -83,31 +83,18 @@ def _binned(values: pd.Series) -> pd.Series:
 
 
 def _levels(part: Part, scorer: Scorer) -> dict[str, Group]:
-    units = {"patient": part.scored.patient}
-    if (part.rows["eye"] != "").all():
-        units = {"eye": part.rows.groupby(["patient", "eye"], sort=False).ngroup().to_numpy()} | units
-    levels = {}
-    for name, unit in units.items():
-        if unit.max() + 1 < len(unit):
-            pooled, kept = _pool(part, unit, scorer.positive)
-            if len(kept):
-                levels[name] = _group(pooled[kept], scorer, left_out=int(unit.max()) + 1 - len(kept))
-    return levels
-
-
-def _pool(part: Part, unit: Ints, positive: int | None) -> tuple[Scored, Ints]:
-    """A row an eye or patient, and which of those have one diagnosis. Disease anywhere outranks health."""
-    scored = part.scored
-    probabilities = pd.DataFrame(scored.probabilities).groupby(unit).mean().to_numpy()
-    has = np.zeros(probabilities.shape, bool)
-    has[unit, scored.truth] = True
-    if positive is None:
-        called, healthy = probabilities.argmax(1), healthy_class(part.classes)
+    """Rows become visits, visits eyes, and eyes patients. A level is scored where it joins any rows."""
+    if scorer.positive is not None:
+        healthy: int | None = 1 - scorer.positive
     else:
-        votes = np.bincount(unit, scored.called == positive) / np.bincount(unit)
-        called, healthy = np.where(votes >= 0.5, positive, 1 - positive), part.classes[1 - positive]
-    if healthy is not None:
-        has[has.sum(1) > 1, part.classes.index(healthy)] = False
-    patient = np.empty(len(has), int)
-    patient[unit] = scored.patient
-    return Scored(has.argmax(1), called, probabilities, patient), np.flatnonzero(has.sum(1) == 1)
+        healthy = part.classes.index(name) if (name := healthy_class(part.classes)) else None
+    known = ["patient", *(name for name in ("eye", "visit") if (part.rows[name] != "").all())]
+    scored, units, levels = part.scored, part.rows[known], {}
+    for depth in range(len(known), 0, -1):
+        unit = units.groupby(known[:depth], sort=False).ngroup().to_numpy()
+        if unit.max() + 1 < len(unit):
+            scored, rule = pool(scored, unit, scorer.positive, healthy)
+            units = units.drop_duplicates(known[:depth])
+        if len(units) < len(part.rows) and known[depth - 1] != "visit":
+            levels[known[depth - 1]] = _group(scored, scorer, rule)
+    return levels

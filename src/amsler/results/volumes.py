@@ -5,7 +5,7 @@ import pandas as pd
 
 from amsler.arrays import Floats
 from amsler.data.scan_lists import FRAME
-from amsler.names import healthy_class
+from amsler.outcomes import healthy_class
 
 RUN = 3  # neighbouring slices that must agree, so that one odd slice calls no disease
 

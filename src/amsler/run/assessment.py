@@ -6,7 +6,7 @@ import pandas as pd
 
 from amsler.audit.models import audit_model
 from amsler.audit.overlap import check_overlap
-from amsler.audit.selection import select
+from amsler.audit.selection import Selection
 from amsler.audit.size import check_identity, check_size
 from amsler.data.sheets import write_csv
 from amsler.findings import Finding
@@ -22,6 +22,10 @@ from amsler.stats.scores import Scorer
 from amsler.study import Study
 
 
+def scorer_of(study: Study) -> Scorer:
+    return Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs)
+
+
 def assess(
     predictions: Predictions,
     history: pd.DataFrame | None,
@@ -29,6 +33,7 @@ def assess(
     samples: int,
     run: Provenance,
     study: Study,
+    selection: Selection,
     members: dict[str, str] | None = None,
 ) -> Results:
     """`members` maps a model to the ensemble that it is part of."""
@@ -37,7 +42,7 @@ def assess(
         split: part.rows for parts in predictions.parts.values() for split, part in parts.items() if part.held_out
     }
     findings = [*findings, *check_overlap(predictions), *check_identity(table), *check_size(tested)]
-    scorer = Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs)
+    scorer = scorer_of(study)
     models = {
         name: audit_model(name, predictions, history, findings, scorer, run.documented)
         for name in track(predictions.parts, "Scoring", len(predictions.parts))
@@ -45,16 +50,15 @@ def assess(
     for name, ensemble in (members or {}).items():
         models[name].member_of = ensemble
     comparisons = compare_models(predictions, members or {})
-    selected, selection = select({name: one for name, one in models.items() if not one.member_of}, comparisons)
     return Results(
         synthetic=is_synthetic(table["patient"].unique()),
         classes=predictions.classes,
         positive=predictions.positive,
         merges=predictions.merges,
         samples=samples,
-        selected=selected,
-        selection=selection,
-        verdict=models[selected].verdict,
+        selected=selection.model,
+        selection=selection.reason,
+        verdict=models[selection.model].verdict,
         findings=findings,
         models=models,
         comparisons=comparisons,

@@ -12,7 +12,9 @@ from amsler.audit.verdict import worst
 from amsler.data.cohort import read_cohort
 from amsler.data.measurements import Measurements
 from amsler.findings import Finding
-from amsler.names import SPLITS, is_synthetic, positive_class
+from amsler.names import SPLITS, is_synthetic
+from amsler.outcomes import settle_positive
+from amsler.progress import announce
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.schema import Results
 from amsler.run import folder, provenance
@@ -30,6 +32,9 @@ def _check(study: Study) -> Run:
     out = folder.choose_folder(study, "-checked")
     cohort = read_cohort(study)
     run = provenance.of_cohort("check", cohort, study)
+    positive, on_positive = settle_positive(cohort.classes, study.positive, None)
+    run.notes += on_positive
+    announce(run.notes)
     if folder.holds_run(out, run.fingerprint):
         return Run(out)
     samples = cohort.samples
@@ -50,7 +55,8 @@ def _check(study: Study) -> Run:
     results = Results(
         synthetic=is_synthetic(samples["patient"].unique()),
         classes=list(cohort.classes),
-        positive=positive_class(cohort.classes, study.positive),
+        positive=positive,
+        predictors=run.features,
         samples=cohort.read,
         verdict=worst(finding.severity for finding in findings),
         findings=findings,

@@ -11,6 +11,7 @@ from amsler.copies.pictures import copied_pictures
 from amsler.copies.rows import row_keys, telling
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Columns, Measurements
+from amsler.data.scan_names import as_known_patients, patients_in_names
 from amsler.data.scans import PREPARATION, Frame, Scans
 from amsler.data.sheets import write_csv
 from amsler.data.sources import read_source
@@ -39,9 +40,12 @@ def without_known(cohort: Cohort, run: Path, study: Study) -> Cohort:
     else:
         content, findings = _as_known_scans(cohort.inputs, known["content"].unique(), run, study)
     named = known[~known["patient"].str.startswith(NO_PATIENT)]
+    # A run may have stored a scan's whole name as its patient.
+    named = named.assign(patient=patients_in_names(named["patient"].tolist(), None, lambda _: False, classes=2))
+    patients = pd.Series(as_known_patients(samples["patient"], set(named["patient"])))
     matches = {
         "duplicate": (pd.Series(content), known["content"], known, "copying one of"),
-        "patient-overlap": (samples["patient"].map(key), named["patient"].map(key), named, "from a patient in"),
+        "patient-overlap": (patients.map(key), named["patient"].map(key), named, "from a patient in"),
     }
     seen = pd.Series(False, index=samples.index)
     for code, (new, old, rows, relation) in matches.items():

@@ -1,7 +1,7 @@
 """A finished run, or one of its models, as Python objects."""
 
 import html
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,19 +10,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from amsler.arrays import Floats, Mask, batches
+from amsler.arrays import Floats, Ints, batches
 from amsler.data.measurements import Measurements
 from amsler.data.preparation import RETINA, prepare_ahead
+from amsler.data.samples import GIVEN
 from amsler.data.scans import Scans
 from amsler.data.sources import Expected, Inputs, Source, read_source
 from amsler.data.tables import check_exists, read_table
 from amsler.errors import InputError
+from amsler.explain import flags
 from amsler.explain.reasons import leading_reasons
 from amsler.findings import Verdict
 from amsler.models.classifier import SETTINGS_FILE, Classifier
 from amsler.models.protocol import Machine
+from amsler.models.tables.tabular import TableModel
 from amsler.models.views import examine
-from amsler.progress import say, track
+from amsler.progress import announce, say, track
 from amsler.report.anonymous import anonymous
 from amsler.report.answer import summary
 from amsler.report.exhibits import Exhibits
@@ -41,6 +44,7 @@ class Predictor:
     """One stored model."""
 
     folder: Path
+    roles: dict[str, str] = field(default_factory=dict)  # the columns of the patient, eye and so on, if known
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -52,50 +56,65 @@ class Predictor:
 
     @property
     def expected(self) -> Expected:
-        return Expected(self._unchecked.classes, self._unchecked.model.columns)
+        model = self._unchecked.model
+        usual = model.usual_ranges if isinstance(model, TableModel) else {}
+        return Expected(self._unchecked.classes, model.columns, usual)
 
     def predict(self, data: Data | str, *, reasons: int = 0, **settings: Any) -> pd.DataFrame:
         """A row for each new scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `unfamiliar`.
 
+        A table's patient, eye, visit and row number come back as they were given, and so does a DataFrame's index.
         Slices of volumes also get their eye's answer, and table rows as many leading `reasons` as are asked for.
         """
         study, classifier = Study.of(data=data, **settings), self._unchecked
         if reasons and classifier.model.columns is None:
             raise InputError("--reasons is for models of tables, but this one works on scans.")
         source = self.read(study)
-        for finding in source.findings:
-            say(finding.message)
+        announce(source.notes, source.findings)
         if classifier.synthetic:
             say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
         if isinstance(source.inputs, Scans):  # the check waits for torch, which is imported on one core
             prepare_ahead(source.inputs, RETINA, study.jobs, meanwhile=lambda: self.classifier)
-        return self.answer(source, study, reasons)
+        table = self.answer(source, study, reasons)
+        return table.set_axis(data.index[table["row"] - 1]) if isinstance(data, pd.DataFrame) else table
 
     def read(self, study: Study) -> Source:
-        source = read_source(study.data, study, self.expected, labelled=False)
+        source = read_source(study.data, study.with_roles(self.roles), self.expected, labelled=False)
         source.require_columns()
         return source
 
     def answer(self, source: Source, study: Study, reasons: int) -> pd.DataFrame:
-        classifier, (raw, unfamiliar) = self.classifier, self._examine(source.inputs, study)
-        probabilities, called = classifier.decide(raw)
-        table = pd.DataFrame({"id": source.samples["id"], "predicted": [classifier.classes[k] for k in called]})
+        classifier, samples = self.classifier, source.samples
+        probabilities, called, doubts = self._examine(source.inputs, study)
+        table = pd.DataFrame({"id": samples["id"], "predicted": [classifier.classes[k] for k in called]})
         table = table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
-        table["unfamiliar"] = unfamiliar
+        table["unfamiliar"] = [bool(doubt) for doubt in doubts]
+        table = table.join(samples.filter(regex=f"^{GIVEN}").rename(columns=lambda name: name.removeprefix(GIVEN)))
+        table["unfamiliar_reason"] = doubts
         if not isinstance(source.inputs, Measurements):
-            calling = classifier.classes, classifier.positive, classifier.threshold
-            return table.join(eye_answers(source.samples, probabilities, *calling))
-        return table.join(leading_reasons(classifier, source.inputs, called, reasons, study.jobs)) if reasons else table
+            eyes = eye_answers(samples, probabilities, classifier.classes, classifier.positive, classifier.threshold)
+            return table.join(eyes[eyes.columns.difference(table.columns, sort=False)])
+        if reasons:
+            table = table.join(leading_reasons(classifier, source.inputs, called, reasons, study.jobs))
+        empty = flags.is_empty(source.inputs)
+        table.loc[empty, table.columns.str.startswith(CALIBRATED)] = np.nan
+        table.loc[empty, table.columns.str.startswith(("predicted", "reason_"))] = ""
+        return table
 
-    def _examine(self, inputs: Inputs, study: Study) -> tuple[Floats, Mask]:
-        familiarity, raws, flags = self.classifier.familiarity, [], []
-        assert familiarity is not None
+    def _examine(self, inputs: Inputs, study: Study) -> tuple[Floats, Ints, list[str]]:
+        """Calibrated probabilities, the class called, and why each answer is in doubt, or ''."""
+        classifier, answers, doubts = self.classifier, [], []
         parts = batches(np.arange(len(inputs)), ROWS_AT_ONCE)
         for rows in track(parts, "Predicting", len(parts)):
-            raw, views = examine(self.classifier.model, inputs[rows], Machine(study.jobs, study.device))
-            raws.append(raw)
-            flags.append(familiarity.flags(views))
-        return np.concatenate(raws), np.concatenate(flags)
+            some = inputs[rows]
+            raw, views = examine(classifier.model, some, Machine(study.jobs, study.device))
+            answers.append(classifier.decide(raw))
+            if isinstance(some, Measurements):
+                doubts += flags.row_reasons(classifier, some, views, called=answers[-1][1])
+            else:
+                doubts += flags.scan_reasons(classifier, views)
+        probabilities, called = map(np.concatenate, zip(*answers, strict=True))
+        return probabilities, called, doubts
 
     def raw(self, inputs: Inputs, study: Study) -> Floats:
         return self.classifier.model.predict(inputs, Machine(study.jobs, study.device))
@@ -130,7 +149,8 @@ class Run:
         """The selected model."""
         if self.results.run.command != "train" or self.results.selected is None:
             raise InputError(f"{self.folder} holds a report but no model. Give a folder that `amsler train` wrote.")
-        return Predictor(folder.model_folder(self.folder / folder.MODELS, self.results.selected))
+        home = folder.model_folder(self.folder / folder.MODELS, self.results.selected)
+        return Predictor(home, self.results.run.roles)
 
     def predict(self, data: Data | str, **settings: Any) -> pd.DataFrame:
         """The selected model's answers for new scans or table rows."""

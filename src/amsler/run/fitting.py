@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from amsler.arrays import Floats
+from amsler.arrays import Floats, Ints
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.splits import Fold, Splits, Splitter
@@ -23,7 +23,7 @@ from amsler.models.tables.tabular import TableModel
 from amsler.models.views import examine
 from amsler.names import is_synthetic
 from amsler.progress import say, track
-from amsler.results.history import COLUMNS
+from amsler.results.history import in_order
 from amsler.results.predictions import CALIBRATED, RAW
 from amsler.results.schema import Fitted
 from amsler.run.folder import model_folder
@@ -41,6 +41,7 @@ class Trained:
     predictions: pd.DataFrame
     history: pd.DataFrame
     fitted: list[Fitted]
+    unused: list[str]  # the ids of training samples that no fold's model learned from or was scored on
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Trainer:
         return outcomes
 
     def task(self, fold: Fold) -> Task:
-        seen = np.union1d(fold.train, fold.val)
+        seen, recorded = fold.seen, self.study.recorded
         return Task(
             inputs=self.cohort.inputs[seen],
             splitter=self.splitter.among(seen),
@@ -104,6 +105,7 @@ class Trainer:
             positive=None if self.positive is None else self.cohort.classes.index(self.positive),
             options=self.study.options,
             machine=self.machine,
+            limits=(recorded.epochs, recorded.passes) if recorded and recorded.epochs and recorded.passes else None,
         )
 
     def _average(self, folds: list[Outcome]) -> Outcome:
@@ -117,7 +119,7 @@ class Trainer:
             pd.DataFrame(),
             f"the mean of the {len(folds)} folds' networks",
             first.method,
-            {"weighted": first.weighted},
+            {"weighted": first.weighted, "hardware": first.hardware},
         )
         with threadpool_limits(1, "blas"):
             return self._finish(fit, None, self.splits.folds)
@@ -131,9 +133,10 @@ class Trainer:
             k = classes.index(self.positive)
             threshold = choose_threshold(truth == k, calibration(fit.validation)[:, k], self.study.sensitivity)
         synthetic = is_synthetic(self.cohort.samples["patient"].unique())
+        unused = [] if fit.trained_on is None else np.setdiff1d(folds[0].train, folds[0].seen[fit.trained_on]).tolist()
         raw = {
             split: fit.validation if split == "val" else fit.model.predict(self.cohort.inputs[rows], self.machine)
-            for split, rows in self.splits.rows(self.splits.numbered()[number]).items()
+            for split, rows in self._answered(self.splits.numbered()[number], unused).items()
         }
         model, inputs = fit.model, self.cohort.inputs
         head = model.head if isinstance(model, FrozenModel) else model
@@ -153,7 +156,12 @@ class Trainer:
             classifier = replace(
                 classifier, familiarity=self._familiarity(model, folds[0]), probe=make_probe(model, calibration)
             )
-        return Outcome(classifier, raw, fit.history, fitted)
+        return Outcome(classifier, raw, fit.history, fitted, unused)
+
+    def _answered(self, fold: Fold, unused: list[int]) -> dict[str, Ints]:
+        """By split, the rows that a fold's model is scored on. Its training rows are those that it learned from."""
+        rows = self.splits.rows(fold)
+        return rows | {"train": np.setdiff1d(rows["train"], unused)} if unused and "train" in rows else rows
 
     def _familiarity(self, model: Model, fold: Fold) -> Familiarity:
         unseen = self.splitter.sample(fold.val, FAMILIAR_ROWS)
@@ -167,14 +175,16 @@ class Trainer:
         tables, histories = [], []
         for number, fold in self.splits.numbered().items():
             one, marks = outcomes[number], {"model": name, "fold": str(number or "")}
-            for split, rows in self.splits.rows(fold).items():
+            for split, rows in self._answered(fold, one.unused).items():
                 table = answers(self.cohort.samples.iloc[rows], one.classifier, one.raw[split])
                 tables.append(table.assign(split=split, **marks))
             if len(fold.test):
                 histories.append(one.history.assign(**marks))
         classifiers = {number: one.classifier for number, one in outcomes.items()}
         fitted = [one.fitted for one in outcomes.values()]
-        return Trained(classifiers, pd.concat(tables), pd.concat(histories)[COLUMNS], fitted)
+        table = pd.concat(tables)
+        unused = self.cohort.samples["id"].drop(table.index.unique()).tolist()
+        return Trained(classifiers, table, in_order(pd.concat(histories)), fitted, unused)
 
 
 def _title(entry: Entry, number: int | None) -> str:

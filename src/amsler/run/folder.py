@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from amsler.data.cohort import set_name
-from amsler.errors import InputError
+from amsler.data.tables import check_exists
+from amsler.errors import InputError, naming_full_disk
 from amsler.report.page import METHODS, MODEL_CARD
 from amsler.results.schema import FORMAT, Results
 from amsler.study import Study
@@ -29,9 +30,14 @@ _OURS = {REPORT, PREDICTIONS, HISTORY, SPLITS, CONTENTS, STUDY, MODELS, METHODS,
 
 def choose_folder(study: Study, suffix: str = "") -> Path:
     """Where the run goes. Refuses at once a place that holds anything but a run."""
+    sources = [data for data in (study.data, *study.external) if isinstance(data, Path)]
+    for data in sources:
+        check_exists(data)
     out = study.out or Path("runs", set_name(study.data) + suffix)
-    for data in (study.data, *study.external):
-        if isinstance(data, Path) and out.resolve().is_relative_to(data.resolve()):
+    for link in filter(Path.is_symlink, (out, *out.parents)):
+        check_exists(link)
+    for data in sources:
+        if out.resolve().is_relative_to(data.resolve()):
             raise InputError(f"The run folder {out} would be inside the data {data}. Choose another with --out.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give a folder with --out.")
@@ -60,7 +66,8 @@ def writing(out: Path, work: str = "") -> Iterator[Path]:
     What the block leaves on `workbench(out, work)` is kept until then, and no other work may use `out`.
     """
     is_new, unfinished, finished = not out.exists(), out / _UNFINISHED, False
-    unfinished.mkdir(parents=True, exist_ok=True)
+    with naming_full_disk(out, "--out"):
+        unfinished.mkdir(parents=True, exist_ok=True)
     lock, staging = FileLock(unfinished / "lock"), unfinished / "files"
     try:
         lock.acquire(blocking=False)
@@ -76,18 +83,24 @@ def writing(out: Path, work: str = "") -> Iterator[Path]:
             )
         for leftover in (staging, *(out / name for name in _OURS)):  # of a run that was killed
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
-        staging.mkdir()
-        yield staging
+        with naming_full_disk(out, "--out"):
+            staging.mkdir()
+            yield staging
         for path in sorted(staging.iterdir(), key=lambda path: path.name == RESULTS):
             path.rename(out / path.name)
         finished = True
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-        lock.release()
+        # Once the lock is released the folder may be another run's, so then only what is empty is removed.
         if finished or not any(map(_holds_files, unfinished.glob("work-*"))):
-            shutil.rmtree(unfinished, ignore_errors=True)
-        if is_new:
-            with suppress(OSError):  # not empty
+            for done in unfinished.glob("work-*"):
+                shutil.rmtree(done, ignore_errors=True)
+            with suppress(OSError):  # Windows removes it on release
+                Path(lock.lock_file).unlink()
+        lock.release()
+        with suppress(OSError):
+            unfinished.rmdir()
+            if is_new:
                 out.rmdir()
 
 
@@ -97,7 +110,8 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.unfinished")
     try:
-        yield partial
+        with naming_full_disk(path.parent.absolute(), "--out"):
+            yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -122,7 +136,7 @@ def read_results(folder: Path) -> Results:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] <= FORMAT:
-            return Results.model_validate(stored)
+            return Results.model_validate({"predictors": stored["run"].get("features", [])} | stored)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or was not written by Amsler.") from None
     raise InputError(f"{folder} was written by a newer Amsler. Upgrade to open it.")

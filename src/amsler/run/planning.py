@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Ints, Mask
-from amsler.audit.duplicates import Kinship, check_duplicates, reaches_later
+from amsler.audit.duplicates import Kinship, check_duplicates, reaches_later, split_ranks
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.splits import Splits, Splitter
 from amsler.errors import InputError
-from amsler.findings import Finding, count, singly
+from amsler.findings import Finding, singly
 from amsler.recipes import RECIPES
 from amsler.study import Study
 
@@ -26,14 +26,17 @@ def plan(cohort: Cohort, study: Study, set_aside: bool = False) -> tuple[Cohort,
         findings = [replace(one, severity="fail") if one.code == "duplicate" else one for one in findings]
         cohort = replace(cohort, findings=cohort.findings + [one for one in findings if one.code != "patient-overlap"])
     else:
-        overlapping = _overlapping(cohort.samples["split"], groups := kin.group, study)
-        ids = cohort.samples["id"][overlapping].tolist()
-        message = f"Left out {count(len(ids), 'development sample')} overlapping a held-out or external one."
         cohort = replace(cohort, findings=cohort.findings + list(map(_dealt_with, findings)))
-        cohort, groups = (
-            cohort.without(overlapping, Finding("left-out", "info", message, singly(ids))),
-            groups[~overlapping],
-        )
+        groups = kin.group
+        for overlap, what in (
+            (_development_overlap, "development {} overlapping a held-out or external one"),
+            (_external_overlap, "external {} overlapping a test one"),
+        ):
+            overlapping = overlap(cohort.samples, groups, study)
+            ids = cohort.samples["id"][overlapping].tolist()
+            message = f"Left out {len(ids):,} {what.format('sample' if len(ids) == 1 else 'samples')}."
+            cohort = cohort.without(overlapping, Finding("left-out", "info", message, singly(ids)))
+            groups = groups[~overlapping]
     cohort.require_columns()
     labels = pd.Index(cohort.classes).get_indexer(cohort.samples["label"])
     splitter = Splitter(labels, groups, cohort.classes, study.seed)
@@ -78,10 +81,25 @@ def _dealt_with(finding: Finding) -> Finding:
     )
 
 
-def _overlapping(split: pd.Series, groups: Ints, study: Study) -> Mask:
+def _external_overlap(samples: pd.DataFrame, groups: Ints, study: Study) -> Mask:
+    """External rows whose patient, or copy, is in the user's own test set. They are not from another source."""
+    is_tested = samples["split"].isin(["test", "holdout"]).to_numpy()
+    overlapping = (samples["split"] == "external") & np.isin(groups, groups[is_tested])
+    for name, rows in overlapping[samples["split"] == "external"].groupby(samples["set"]):
+        if rows.mean() > 0.5:
+            raise InputError(
+                f"{rows.sum():,} of the {len(rows):,} samples of the external set {name!r} are duplicates of a test "
+                "sample, or share its patient id. With this overlap it is no external set; `amsler check` lists the "
+                "pairs. If two hospitals merely number patients alike, add a prefix."
+            )
+    return overlapping.to_numpy()
+
+
+def _development_overlap(samples: pd.DataFrame, groups: Ints, study: Study) -> Mask:
     """Development rows whose patient, or copy, is in a part that the user set aside."""
-    val_is_kept = (study.folds or 1) == 1
-    rank = split.map({"": 0, "train": 0, "val": int(val_is_kept)}).fillna(2).to_numpy(int)
+    rank = split_ranks(samples["split"]).clip(max=2)
+    if (study.folds or 1) > 1:  # the user's validation rows are dealt into the folds
+        rank[rank == 1] = 0
     overlapping = reaches_later(groups, rank)
     lost, development = int(overlapping.sum()), int((rank < 2).sum())
     if lost > development / 2 and len(np.unique(groups[(rank == 0) & ~overlapping])) < ENOUGH_TO_GO_ON:

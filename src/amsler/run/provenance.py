@@ -15,10 +15,11 @@ from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sources import Inputs, data_name
 from amsler.errors import listing
-from amsler.results.schema import Provenance
-from amsler.study import MACHINE_SETTINGS, PATH_SETTINGS, Study
+from amsler.results.schema import Fitted, Provenance
+from amsler.study import MACHINE_SETTINGS, PATH_SETTINGS, Recorded, Study
 
 LIBRARIES = ("numpy", "scipy", "pandas")
+_NO_REPEAT = "This is no exact repeat of the study file's run: {}."
 _OF_SCANS = ("pillow", "torch", "timm")
 _OF_MODELS = {
     "auto": ("lightgbm",),
@@ -89,7 +90,33 @@ def departures(run: Provenance, study: Study) -> list[str]:
     reasons = [f"its data differs in {listing(sorted(changed))}"] * bool(changed)
     reasons += [f"it has {libraries}"] if (libraries := other_versions(recorded.versions)) else []
     reasons += [f"it has --jobs {study.jobs}, not {recorded.threads}"] * (recorded.threads not in (None, study.jobs))
-    return [f"This is no exact repeat of the study file's run: {reason}." for reason in reasons]
+    return list(map(_NO_REPEAT.format, reasons))
+
+
+def recorded(run: Provenance, study: Study, fits: list[Fitted]) -> Recorded:
+    """What a repeat needs to know of this run, besides its settings."""
+    hardware = next((fit.hardware for fit in fits if fit.hardware), None)
+    return Recorded(
+        data=run.data_hashes,
+        versions=run.versions,
+        threads=study.jobs if hardware else None,
+        hardware=hardware,
+        epochs=max((fit.epochs for fit in fits if fit.epochs), default=None),
+        passes=max((fit.passes for fit in fits if fit.passes), default=None),
+    )
+
+
+def other_hardware(now: Recorded, study: Study) -> list[str]:
+    then = study.recorded.hardware if study.recorded else None
+    if then is None or now.hardware in (None, then):
+        return []
+    return [_NO_REPEAT.format(f"it trained on {now.hardware}, not {then}, and so rounded differently")]
+
+
+def _roles(cohort: Cohort, study: Study) -> dict[str, str]:
+    """As options by which later data is read."""
+    pattern = {"patient_pattern": study.patient_pattern} if study.patient_pattern else {}
+    return (cohort.roles.settings() if cohort.roles else {}) | pattern
 
 
 def of_cohort(command: Literal["train", "check"], cohort: Cohort, study: Study) -> Provenance:
@@ -101,7 +128,7 @@ def of_cohort(command: Literal["train", "check"], cohort: Cohort, study: Study) 
         data_hashes=data_hashes(cohort),
         seed=study.seed,
         documented=True,
-        roles=cohort.roles.settings() if cohort.roles else {},
+        roles=_roles(cohort, study),
         notes=list(cohort.notes),
         prevalence=study.prevalence,
         versions=versions("scikit-learn"),

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from amsler.audit.selection import Selection
 from amsler.data.cohort import assemble, read_external, set_name
 from amsler.data.sources import data_name
 from amsler.data.tables import read_table
 from amsler.errors import InputError
 from amsler.findings import Finding, count, singly
 from amsler.names import NO_PATIENT, key
+from amsler.progress import announce
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.history import read_history
 from amsler.results.predictions import OPTIONAL, Predictions
@@ -21,7 +23,7 @@ from amsler.run.fitting import answers
 from amsler.study import Study
 
 # Faults of the training data that stay with the model. The others are found again from its predictions.
-INHERITED = ("label-leak", "shortcut", "label-conflict")
+INHERITED = ("label-leak", "shortcut", "label-conflict", "duplicate")
 
 
 def retest(run: Run, study: Study, out: Path) -> Run:
@@ -30,10 +32,10 @@ def retest(run: Run, study: Study, out: Path) -> Run:
     study.check_classes(stored.classes)
     if study.positive and key(study.positive) != key(stored.positive or ""):
         raise InputError("With --run, the positive class is the stored one. Leave --positive out.")
-    roles = {role: column for role, column in stored.run.roles.items() if not getattr(study, role)}
-    source = read_external(study.data, set_name(study.data), study.model_copy(update=roles), model.expected)
+    source = read_external(study.data, set_name(study.data), study.with_roles(stored.run.roles), model.expected)
     source.require_columns()
     cohort = assemble([source], stored.classes, study)
+    announce(cohort.notes, cohort.findings)
     fingerprint = provenance.fingerprint(study, [cohort.samples, pd.DataFrame([stored.run.fingerprint])], cohort.inputs)
     if folder.holds_run(out, fingerprint):
         return Run(out)
@@ -42,7 +44,7 @@ def retest(run: Run, study: Study, out: Path) -> Run:
     # Ids such as row numbers may recur in the new data without being the same sample.
     patients = cohort.samples["patient"].str.replace(f"^{NO_PATIENT}", f"{NO_PATIENT}later/", regex=True)
     earlier = run.predictions.query("model == @name and split != 'external'")
-    inherited = [finding for finding in stored.findings if finding.code in INHERITED]
+    inherited = [finding for finding in stored.findings if _is_inherited(finding)]
     ids = whole.samples["id"][~whole.samples["id"].isin(cohort.samples["id"])].tolist()
     message = f"Left out {count(len(ids), 'sample')} in all, as the patients concerned are left out whole."
     left_out = [Finding("left-out", "info", message, singly(ids))] * bool(ids)
@@ -62,9 +64,16 @@ def retest(run: Run, study: Study, out: Path) -> Run:
             [rows.reindex(columns=columns, fill_value="") for rows in (earlier, later)], ignore_index=True
         )
         predictions = Predictions(table, stored.classes, stored.positive, study.merges)
-        history = read_history(read_table(run.folder / folder.HISTORY), list(stored.models)).query("model == @name")
+        history = read_history(read_table(run.folder / folder.HISTORY), list(stored.models))[0].query("model == @name")
         findings = inherited + cohort.findings + left_out
-        results = assess(predictions, history, findings, cohort.read, stored.run.model_copy(update=update), study)
+        origin = stored.run.model_copy(update=update)
+        results = assess(predictions, history, findings, cohort.read, origin, study, Selection(name))
+        results.predictors = stored.predictors
         results.models[name].fitted = stored.models[name].fitted
         publish(staging, results, gather_exhibits(whole, results.findings), predictions, history)
     return Run(out)
+
+
+def _is_inherited(finding: Finding) -> bool:
+    """Copies that training kept apart did the model no harm."""
+    return finding.code in INHERITED and not (finding.code == "duplicate" and finding.severity == "info")

@@ -7,27 +7,29 @@ import numpy as np
 import pandas as pd
 
 from amsler.audit.data import audit_content
+from amsler.audit.selection import Selection, select
 from amsler.audit.size import minimum_sample
 from amsler.data.cohort import Cohort, read_cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sheets import write_csv
 from amsler.data.splits import Splits
 from amsler.errors import InputError, require_extra
-from amsler.findings import count
+from amsler.findings import Finding, count, singly
 from amsler.models.registry import TIMM, find_entry
-from amsler.names import SPLITS, positive_class
-from amsler.progress import say
+from amsler.names import SPLITS
+from amsler.outcomes import settle_positive
+from amsler.progress import announce, say
 from amsler.recipes import Kind
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.predictions import Predictions
 from amsler.run import folder, provenance
-from amsler.run.assessment import assess, publish
+from amsler.run.assessment import assess, publish, scorer_of
 from amsler.run.contents import write_contents
 from amsler.run.explaining import explain
 from amsler.run.finished import Run
-from amsler.run.fitting import Trainer
+from amsler.run.fitting import Trained, Trainer
 from amsler.run.planning import plan, protocol
-from amsler.study import Data, Recorded, Study
+from amsler.study import Data, Study
 
 
 def train(data: Data | str | None = None, *, study: Path | str | None = None, **settings: Any) -> Run:
@@ -50,16 +52,17 @@ def _train(study: Study) -> Run:
         raise InputError(f"--weights needs one --model {TIMM}NAME, to say which network the file is for.")
     has_network = any(entry.is_network for entry in entries)
     study.check_classes(classes)
-    positive = positive_class(classes, study.positive)
+    positive, on_positive = settle_positive(classes, study.positive, study.sensitivity)
     run = provenance.of_cohort("train", cohort, study)
     run.versions |= provenance.model_versions(study.models(kind), not is_table)
-    run.notes += provenance.departures(run, study)
+    run.notes += on_positive + provenance.departures(run, study)
+    announce([f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *run.notes])
     if folder.holds_run(out, run.fingerprint):
         say(f"{out} already holds this run.")
         return Run(out)
+    if study.recorded and study.recorded.data != run.data_hashes:  # so its epochs may not suit
+        study = study.model_copy(update={"recorded": None})
 
-    for line in (f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *run.notes):
-        say(line)
     whole, (cohort, splitter, splits) = cohort, plan(cohort, study, has_network)
     run.protocol = protocol(cohort, splits, has_network, positive, study)
     run.notes += [*splits.notes, *run.protocol]
@@ -67,7 +70,7 @@ def _train(study: Study) -> Run:
     for line in (*splits.notes, *(f"{finding.severity}: {finding.message}" for finding in findings)):
         say(line)
     if isinstance(cohort.inputs, Measurements):
-        used = cohort.samples.index.isin(np.union1d(splits.final.train, splits.final.val))
+        used = cohort.samples.index.isin(splits.final.seen)
         run.sample_size, small = minimum_sample(cohort.inputs, cohort.samples, used)
         findings += small
 
@@ -83,20 +86,52 @@ def _train(study: Study) -> Run:
         teams = {entry.name: trainer.train(entry, announce=not study.ray) for entry in entries}
         trained = {name: one for team in teams.values() for name, one in team.items()}
         members = {name: leader for leader, team in teams.items() for name in team if name != leader}
-        table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
-        predictions = Predictions(table, classes, positive, study.merges)
-        history = pd.concat([one.history for one in trained.values()], ignore_index=True)
-        results = assess(predictions, history, findings, cohort.read, run, study, members)
+        selection = select(*_tables(trained, trainer), list(teams), scorer_of(study))
+        if selection.winners:
+            trained[selection.model] = _best_per_fold(selection, trained)
+        predictions, history = _tables(trained, trainer)
+        selected = trained[selection.model]
+        findings += _unused(selected.unused, run.noun)
+        recorded = provenance.recorded(run, study, [fit for one in trained.values() for fit in one.fitted])
+        announce(on_hardware := provenance.other_hardware(recorded, study))
+        run.notes += on_hardware
+        results = assess(predictions, history, findings, cohort.read, run, study, selection, members)
+        columns = selected.classifiers[None].model.columns
+        results.predictors = columns.names if columns else []
         for name, one in trained.items():
             results.models[name].fitted = one.fitted
             one.classifiers[None].save(folder.model_folder(staging / folder.MODELS, name))
         write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
-        write_contents(cohort, trained[results.selected or ""].classifiers[None].model.columns, staging)
-        recorded = Recorded(data=run.data_hashes, versions=run.versions, threads=study.jobs if has_network else None)
+        write_contents(cohort, columns, staging)
         (staging / folder.STUDY).write_text(study.to_toml(recorded), encoding="utf-8")
         exhibits = explain(trainer, trained, results, gather_exhibits(whole, results.findings))
         publish(staging, results, exhibits, predictions, history)
     return Run(out)
+
+
+def _tables(trained: dict[str, Trained], trainer: Trainer) -> tuple[Predictions, pd.DataFrame]:
+    """All models' predictions and history."""
+    table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
+    predictions = Predictions(table, list(trainer.cohort.classes), trainer.positive, trainer.study.merges)
+    return predictions, pd.concat([one.history for one in trained.values()], ignore_index=True)
+
+
+def _best_per_fold(selection: Selection, trained: dict[str, Trained]) -> Trained:
+    """The choice among models as a model of its own: each fold's winner, with the overall winner to store."""
+    classifiers, fitted = {}, []
+    for fold, name in (selection.winners or {}).items():
+        number = int(fold) if fold else None
+        classifiers[number] = trained[name].classifiers[number]
+        fit = next(one for one in trained[name].fitted if one.fold == number)
+        fitted.append(fit.model_copy(update={"choice": f"{name}: {fit.choice}"}))
+    predictions = selection.won(pd.concat([one.predictions for one in trained.values()]))
+    history = selection.won(pd.concat([one.history for one in trained.values()]))
+    return Trained(classifiers, predictions.sort_values("fold", kind="stable"), history, fitted, unused=[])
+
+
+def _unused(ids: list[str], noun: str) -> list[Finding]:
+    message = f"To keep training short, {count(len(ids), noun)} of the training set were not used or scored."
+    return [Finding("not-trained-on", "info", message, singly(ids))] if ids else []
 
 
 def _in_ladder_order(table: pd.DataFrame) -> pd.DataFrame:

@@ -26,6 +26,7 @@ class Outcome:
     raw: dict[str, Floats]  # by split, before calibration
     history: pd.DataFrame
     fitted: Fitted
+    unused: list[int]  # those of the fold's training rows that the model did not learn from
 
 
 def save_outcomes(outcomes: dict[str, Outcome], folder: Path) -> None:
@@ -34,7 +35,8 @@ def save_outcomes(outcomes: dict[str, Outcome], folder: Path) -> None:
         shutil.rmtree(home := folder / str(number), ignore_errors=True)
         one.classifier.save(home)
         (home / _ANSWERS).write_bytes(safetensors.save({split: raw.copy() for split, raw in one.raw.items()}))
-        index[name] = {"history": one.history.to_dict("list"), "fitted": one.fitted.model_dump(mode="json")}
+        fitted = one.fitted.model_dump(mode="json")
+        index[name] = {"history": one.history.to_dict("list"), "fitted": fitted, "unused": one.unused}
     (folder / _INDEX).write_text(json.dumps(index), encoding="utf-8")
     for checkpoint in folder.glob("*.safetensors"):
         checkpoint.unlink()
@@ -46,7 +48,8 @@ def load_outcomes(folder: Path) -> dict[str, Outcome] | None:
         for number, (name, one) in enumerate(json.loads((folder / _INDEX).read_bytes()).items()):
             home = folder / str(number)
             raw = safetensors.load((home / _ANSWERS).read_bytes())
-            outcomes[name] = Outcome(Classifier.load(home), raw, pd.DataFrame(one["history"]), Fitted(**one["fitted"]))
-    except (FileNotFoundError, json.JSONDecodeError, SafetensorError, InputError):  # not begun, or cut short
+            history, fitted = pd.DataFrame(one["history"]), Fitted(**one["fitted"])
+            outcomes[name] = Outcome(Classifier.load(home), raw, history, fitted, one["unused"])
+    except (FileNotFoundError, json.JSONDecodeError, KeyError, SafetensorError, InputError):  # not begun, or cut short
         return None
     return outcomes

@@ -18,7 +18,7 @@ from amsler.data.recording import MAX_FRAMES
 from amsler.data.scan_lists import FRAME
 from amsler.data.scans import Scans, is_scan
 from amsler.data.sources import Source
-from amsler.errors import InputError, listing
+from amsler.errors import AmbiguityError, InputError, listing
 from amsler.explain.heat_maps import on_originals
 from amsler.models.protocol import Machine
 from amsler.models.tables.tabular import TableModel
@@ -51,9 +51,10 @@ class About(BaseModel):
 
 class Case(BaseModel):
     id: str
-    predicted: str
+    predicted: str  # '' for a row with no measurement, which has no probabilities either
     probabilities: dict[str, float]
     unfamiliar: bool
+    unfamiliar_reason: str
     reasons: list[str] = []
     heat_map: str | None = None  # a data URI
 
@@ -106,15 +107,16 @@ class Desk:
         table = self.predictor.answer(source, study, 0 if self.about.columns is None else REASONS)
         cases = [
             Case(
-                **{name: row[name] for name in ("id", "predicted", "unfamiliar")},
-                probabilities={name: row[CALIBRATED + name] for name in self.about.classes},
-                reasons=[text for name, text in row.items() if name.startswith("reason_")],
+                **{name: row[name] for name in ("id", "predicted", "unfamiliar", "unfamiliar_reason")},
+                probabilities={name: row[CALIBRATED + name] for name in self.about.classes if row["predicted"]},
+                reasons=[text for name, text in row.items() if name.startswith("reason_") and text],
             )
             for row in table.to_dict("records")
         ]
         eyes = _eyes(table)
         self._add_heat_maps(cases, eyes, source)
-        notes = notes + [finding.message for finding in source.findings]
+        notes = notes + source.on_cells + [finding.message for finding in source.findings]
+        notes = [_for_the_page(note, scratch) for note in notes]
         return Answers(cases=cases, eyes=eyes, notes=notes, verdict=self.about.verdict, synthetic=self.about.synthetic)
 
     def _add_heat_maps(self, cases: list[Case], eyes: list[Eye], source: Source) -> None:
@@ -188,7 +190,12 @@ def _scratch() -> Iterator[Path]:
         try:
             yield Path(folder)
         except InputError as error:
-            upload = str(Path(folder, "upload"))
-            message = str(error).replace(upload + os.sep, "").replace(upload, "the upload")
-            message = message.replace("The DataFrame", "The input")
-            raise InputError(re.sub(r", or (leave the column out|train) with --ignore[^.]*", "", message)) from None
+            message = error.problem if isinstance(error, AmbiguityError) else str(error)
+            raise InputError(_for_the_page(message, Path(folder))) from None
+
+
+def _for_the_page(message: str, scratch: Path) -> str:
+    """Without the server's folders, or options that only the command line has."""
+    upload = str(scratch / "upload")
+    message = message.replace(upload + os.sep, "").replace(upload, "the upload").replace("The DataFrame", "The input")
+    return re.sub(r", or (leave the column out|train) with --ignore[^.]*| \(see --[\w-]+\)", "", message)

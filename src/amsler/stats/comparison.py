@@ -83,7 +83,9 @@ def accuracy_difference(first: Scored, second: Scored) -> Difference:
 def balanced_accuracy_difference(first: Scored, second: Scored) -> Difference:
     """Between two sets of rows with the same classes, by the variance they would have if they were alike."""
     sides = [_Recalls(first), _Recalls(second)]
-    alike = np.average([side.recall for side in sides], 0, [side.patients for side in sides])
+    # With a right and a wrong patient added, since a few who are all missed do not show that a recall is surely 0.
+    right = np.sum([side.recall * side.patients for side in sides], axis=0)
+    alike = (right + 1) / (np.sum([side.patients for side in sides], axis=0) + 2)
     one, other = ((side.recall.mean(), side.variance(alike), side.scored.patients) for side in sides)
     test = unpaired_difference(one, other)
     # That variance suits the test. Once the two do differ, their own may be larger, and the interval must allow for it.

@@ -48,7 +48,7 @@ def curve(positive: Mask, score: Floats) -> dict[str, list[float]]:
     return {name: values[steps].round(4).tolist() for name, values in points.items()}
 
 
-def call(probabilities: Floats, positive: int | None, threshold: float | None) -> Ints:
+def call(probabilities: Floats, positive: int | None, threshold: float | Floats | None) -> Ints:
     """The likeliest class, or of two the positive one from the threshold up."""
     if positive is None or threshold is None:
         return probabilities.argmax(1)

@@ -44,6 +44,11 @@ class Device:
         return torch.bfloat16 if self.where.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else None
 
     @property
+    def name(self) -> str:
+        """What a trained network's rounding depends on."""
+        return f"{self.where.type}, {str(self.half or torch.float32).removeprefix('torch.')}"
+
+    @property
     def training_rows(self) -> int:
         """Gradients of a larger batch are accumulated."""
         roomy = (

@@ -31,7 +31,8 @@ def fit_auto(task: Task) -> Fit:
     from amsler.models.nets.device import Device
 
     device, (rows, val) = Device.of(task.machine), task.checks[0]
-    most_epochs, passes = GPU if device.where.type != "cpu" else QUICK_CPU if device.half else PLAIN_CPU
+    of_hardware = GPU if device.where.type != "cpu" else QUICK_CPU if device.half else PLAIN_CPU
+    most_epochs, passes = task.limits or of_hardware
     passes = _affordable(task) if task.options.budget else passes
     epochs = task.options.epochs or int(np.clip(passes // len(rows), FEWEST_EPOCHS, most_epochs))
     used = rows if task.options.epochs else task.splitter.sample(rows, max(passes // epochs, FEWEST_SCANS))
@@ -40,7 +41,8 @@ def fit_auto(task: Task) -> Fit:
     say(f"{task.title}: training {BLUEPRINT['name']} on {scans}, for {epochs} epochs on {device.where}.")
     task = replace(task, checks=[(used, val)], options=task.options.model_copy(update={"epochs": epochs}))
     fit = fit_network(task, AUTO if len(used) < MANY_SCANS else replace(AUTO, batch=4 * (AUTO.batch or 1)))
-    return replace(fit, choice=f"{fit.choice}, on {scans}")
+    details = fit.details | {"epochs": epochs, "passes": passes}
+    return replace(fit, choice=f"{fit.choice}, on {scans}", details=details, trained_on=used)
 
 
 def _affordable(task: Task) -> int:

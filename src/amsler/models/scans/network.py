@@ -122,14 +122,17 @@ def fit_network(task: Task, regimen: Regimen) -> Fit:
     feed = loop.Feed(network, Device.of(task.machine), backbone.reader(task.inputs, task.machine), backbone.is_cached)
     history, epoch = loop.train(feed, task, regimen)
     model = NetworkModel(backbone, [weights_of(network.trained)])
+    curves = pd.DataFrame(history).assign(unit="epoch")
+    if regimen.patience:
+        curves["kept"] = (curves["step"] == epoch).astype(int)
     return Fit(
         model,
         model.predict(task.inputs[task.checks[0][1]], task.machine),
-        pd.DataFrame(history).assign(unit="epoch"),
+        curves,
         f"{blueprint.get('name', blueprint['architecture'])} after epoch {epoch} of {len(history)}",
         f"{backbone.in_words(task.options.weights)} {_what_learned(blueprint)} {regimen.in_words()}"
         + " Each answer is the mean for a scan and its mirror image." * blueprint.get("mirrored", False),
-        {"best_epoch": epoch if regimen.patience else None, "weighted": regimen.weighted},
+        {"best_epoch": epoch if regimen.patience else None, "weighted": regimen.weighted, "hardware": feed.device.name},
     )
 
 

@@ -36,6 +36,7 @@ def fit_screen(task: Task) -> Fit:
         method=f"{fit.method} {len(ranking)} classical models were ranked by accuracy in up to {FOLDS} folds of the "
         "training rows, and the best was kept.",
         details={"screen": ranking},
+        trained_on=rows,
     )
 
 

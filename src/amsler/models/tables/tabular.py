@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array, Floats, Ints
-from amsler.data.measurements import Columns, Measurements
+from amsler.data.measurements import Columns, Measurements, Ranges
 from amsler.models.protocol import Fit, Machine, Settings, Task, Weights, nest, unnest
 from amsler.models.tables.background import background_of
 from amsler.models.tables.boosters import CatBoost, LightGBM, XGBoost
@@ -51,6 +51,11 @@ class TableModel:
         return [head(matrix) for head in self.heads]
 
     @property
+    def usual_ranges(self) -> Ranges:
+        scale = self.encoder.scale
+        return self.columns.usual_ranges(self.encoder.mean, np.divide(1, scale, np.zeros_like(scale), where=scale > 0))
+
+    @property
     def holds_rows(self) -> bool:
         """Whether training rows can be read from the stored model."""
         return any(isinstance(head, Kernel | Neighbours) for head in self.heads)
@@ -74,7 +79,7 @@ class TableModel:
         encoder = Encoder(weights["mean"], weights["scale"], settings["levels"], settings["widest"])
         stack = unnest("stack", weights)
         return cls(
-            Columns(**settings["columns"]),
+            Columns.restore(settings["columns"]),
             encoder,
             heads,
             Linear(**stack) if stack else None,

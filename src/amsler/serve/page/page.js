@@ -28,15 +28,20 @@ const percent = (p) => (p > 0.999 ? "> 99.9%" : p < 0.001 ? "< 0.1%" : `${(100 *
 const items = (texts) => texts.map((text) => tag("li", {}, text));
 
 function showCase(one) {
+  const title = tag("p", { className: "note" }, model.columns ? `Row ${one.id}` : one.id);
+  if (!one.predicted) {
+    const advice = tag("p", { className: "verdict caution" }, "No measurement was given.");
+    return tag("article", { className: "answer case" }, tag("div", {}, title, tag("h3", {}, "No answer"), advice));
+  }
   const bars = model.classes.map((name) => {
     const value = one.probabilities[name];
     const bar = tag("progress", { value, ariaLabel: name });
     return tag("div", { className: "bar" }, tag("span", {}, name), bar, tag("span", {}, percent(value)));
   });
-  const warning = "Unfamiliar: unlike the data that the model was developed on. Do not rely on this answer.";
+  const warning = `Do not rely on this answer: ${one.unfamiliar_reason}.`;
   const rule = model.threshold !== null && `${model.positive} is called from ${percent(model.threshold)}.`;
   const answer = tag("div", {},
-    tag("p", { className: "note" }, model.columns ? `Row ${one.id}` : one.id),
+    title,
     tag("h3", {}, `Called ${one.predicted}`),
     one.unfamiliar && tag("p", { className: "verdict fail" }, warning),
     ...bars,

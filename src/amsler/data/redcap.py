@@ -1,0 +1,87 @@
+"""A REDCap export, in which a record's forms are on separate rows, as one row for each examination."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from amsler.data.tables import Table
+from amsler.findings import count
+from amsler.study import Study
+
+# As REDCap names them in exports of raw data and of labels
+INSTRUMENT = ("redcap_repeat_instrument", "Repeat Instrument")
+INSTANCE = ("redcap_repeat_instance", "Repeat Instance")
+EVENT = ("redcap_event_name", "Event Name")
+
+
+def is_bookkeeping(table: Table, column: str) -> bool:
+    """REDCap's own columns, such as whether each form is complete."""
+    if column.casefold().startswith("redcap_") or column in (*INSTRUMENT, *INSTANCE) or column.startswith("Complete?"):
+        return True
+    is_export = table.find(*INSTANCE, *EVENT, "record_id")
+    return bool(is_export) and column.endswith("_complete") and set(table.columns[column]) <= {"", "0", "1", "2"}
+
+
+def record_column(table: Table) -> str | None:
+    """REDCap puts the record's id first, whatever it is called."""
+    return next(iter(table.columns)) if table.find(*INSTANCE, EVENT[0]) else None
+
+
+def joined_forms(table: Table, study: Study, wanted: list[str]) -> Table:
+    """Each repeat row, with what its record says once. `wanted` are the columns that must be kept."""
+    if (record := record_column(table)) is None:
+        return table
+    cells = pd.DataFrame({name: table.text(name) for name in table.columns}).replace("", None)
+    instrument, instance, event = (
+        cells[name].fillna("") if (name := table.find(*names)) else pd.Series("", cells.index)
+        for names in (INSTRUMENT, INSTANCE, EVENT)
+    )
+    own = [name for name in cells if name not in (record, *INSTRUMENT, *INSTANCE, *EVENT)]
+    examination = cells[record].fillna("") + "\n" + event
+
+    # A form that no record has twice is joined on. Of those that do repeat, one gives the rows.
+    repeats = (instance != "") & instance.groupby([examination, instrument]).transform("size").gt(1)
+    forms = list(instrument[repeats].unique())
+    main = max(forms, key=lambda form: _worth(cells.loc[instrument == form, own], wanted), default=None)
+    is_main = (instrument == main) & (instance != "")
+    is_other = instrument.isin(forms) & (instance != "") & ~is_main
+    is_joined = ~is_main & ~is_other
+    once = cells.loc[is_joined, own].groupby(examination).first()
+    cells[own] = cells[own].fillna(once.reindex(examination).set_axis(cells.index))
+    kept = is_main | (is_joined & ~examination.isin(examination[is_main]) & ~examination.where(is_joined).duplicated())
+    kept &= ~_join_events(cells, own, cells[record], event, kept, table.find(study.label or "label", "diagnosis"))
+
+    joined = int((~kept & ~is_other).sum())
+    note = f"A REDCap export: {count(joined, 'row')} of other forms were joined to their record's examinations."
+    others = {table.rows[row]: f"of the repeating form {instrument[row]!r}" for row in cells.index[is_other]}
+    return replace(
+        table,
+        columns={name: column.fillna("").tolist() for name, column in cells[kept].items()},
+        rows=[table.rows[row] for row in cells.index[kept]],
+        skipped=table.skipped | others,
+        notes=[*table.notes, note] if joined else table.notes,
+    )
+
+
+def _worth(form: pd.DataFrame, wanted: list[str]) -> tuple[int, int]:
+    """The form to keep has the wanted columns, or else most numbers."""
+    numbers = form.apply(lambda column: column.str.fullmatch(r"-?[\d.,]+").fillna(False).any())
+    return int(form.filter(items=wanted).notna().any().sum()), int(numbers.sum())
+
+
+def _join_events(
+    cells: pd.DataFrame, own: list[str], record: pd.Series, event: pd.Series, kept: pd.Series, label: str | None
+) -> pd.Series:
+    """Copy what only the first event records, and an outcome that only one does, to a record's other events.
+
+    No other value goes back in time. Returns the rows of events that held nothing more, and so are used up.
+    """
+    if event.nunique() < 2:
+        return pd.Series(False, cells.index)
+    recorded = cells.loc[kept, own].notna().groupby(event, sort=False).any()  # events by columns
+    single = recorded.columns[recorded.sum() == 1]
+    shared = [name for name in single if recorded[name].iloc[0] or name == label]
+    cells[shared] = cells[shared].fillna(cells[shared].groupby(record).transform("first"))
+    measured = [name for name in own if name not in shared and not name.endswith("_complete")]
+    spent = event.isin(recorded.index[~recorded[measured].any(axis=1)])
+    return spent & record.isin(record[kept & ~spent])
