@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from PIL import Image
 from scipy import special
 from typer.testing import CliRunner
 
+import amsler
 from amsler.cli import app
 from amsler.data.cohort import read_cohort
 from amsler.data.sources import read_source
@@ -148,3 +150,50 @@ def results(folder):
 
 def codes(findings):
     return {finding.code: finding.severity for finding in findings}
+
+
+def visits(patients=40, each=6, seed=0):
+    """Rows that are alike within a patient, whose label is chance. `patient` and `number` are for making ids from."""
+    random = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(patients), each)
+    values = random.normal(300, 30, (patients, 4))[patient] + random.normal(0, 3, (len(patient), 4))
+    table = pd.DataFrame(values.round(1)).add_prefix("sector").assign(label=patient % 2)
+    return table.assign(patient=random.permutation(patients)[patient] + 3000, number=np.arange(len(patient)) % each + 1)
+
+
+def command(verb, data, *options, out=None):
+    """Run a command on a file, or on a DataFrame saved as one, into a new folder. Its results are `.results`."""
+    if isinstance(data, pd.DataFrame):
+        data.to_csv("table.csv", index=False)
+        data = "table.csv"
+    out = out or f"run-{len(list(Path().glob('run-*')))}"
+    return _with_results(cli(verb, data, "--out", out, *options), out)
+
+
+def settled(stop, choice=0):
+    """Run one of the commands that a stop has printed."""
+    assert stop.exit_code == 2, stop.output
+    arguments = [shlex.split(line)[1:] for line in stop.stderr.splitlines() if line.startswith("  amsler ")][choice]
+    return _with_results(cli(*arguments), arguments[arguments.index("--out") + 1])
+
+
+def _with_results(done, out):
+    done.folder = Path(out)
+    done.results = amsler.load(out).results if done.exit_code == 0 else None
+    return done
+
+
+def checked(data, *options):
+    done = command("check", data, *options)
+    assert done.exit_code == 0, done.stderr
+    return done
+
+
+def patients(done):
+    return sum(part["Patients"] for part in done.results.census.values())
+
+
+def tested(done):
+    """The scores that a run leads with."""
+    assert done.exit_code == 0, done.stderr
+    return done.results.models[done.results.selected].splits["test"]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from amsler.data.tables import Table
 from amsler.findings import count
+from amsler.names import key
 from amsler.study import Study
 
 # As REDCap names them in exports of raw data and of labels
@@ -19,7 +20,7 @@ def is_bookkeeping(table: Table, column: str) -> bool:
     if column.casefold().startswith("redcap_") or column in (*INSTRUMENT, *INSTANCE) or column.startswith("Complete?"):
         return True
     is_export = table.find(*INSTANCE, *EVENT, "record_id")
-    return bool(is_export) and column.endswith("_complete") and set(table.columns[column]) <= {"", "0", "1", "2"}
+    return bool(is_export) and column.endswith("_complete") and set(map(key, set(table.columns[column]))) <= {"", "0", "1", "2"}
 
 
 def record_column(table: Table) -> str | None:

@@ -25,7 +25,7 @@ OF_THE_CALL = "predicted"  # in --probability, for whichever class was predicted
 _KIND = r"(?:y|p|pr|probs?|probas?|probabilit(?:y|ies)|preds?|predictions?|predicted|scores?|logits?|softmax|sigmoid"
 _KIND += r"|outputs?|confidence|risk|class|of|percent|pct)"
 # Around the class, as in '.pred_DME', 'prediction_score_DME', 'DME_prob', caret's bare 'DME' and R's 'X1'
-_OF_A_CLASS = re.compile(rf"((?:{_KIND}(?: |(?=\d)))*|x(?=\d))(.+?)((?: {_KIND})*)")
+_OF_A_CLASS = re.compile(rf"(x(?=\d)|(?:{_KIND}(?: |(?=\d)))*)(.+?)((?: {_KIND})*)")
 _OF_NO_CLASS = re.compile(rf"((pos|positive) )?{_KIND}( ({_KIND}|pos|positive))*")
 _SAYS_PROBABILITY = re.compile(r"\b(p|pr|prob\w*|sigmoid|logits?|risk|y \w+)\b")
 _LIST = re.compile(r"(?:tensor\(|array\()?\[+([^\[\]]*)\]+\)?")
@@ -129,10 +129,12 @@ def _as_options(family: dict[str, str]) -> dict[str, list[str]]:
 
 def _families(columns: list[str], classes: list[str]) -> list[dict[str, str]]:
     """Columns that are named alike but for a class, the largest set first."""
-    spellings = {words(key(name)): name for name in classes}
+    spellings = {words(spelling): name for name in classes for spelling in (name, key(name))}
     families: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for column in columns:
-        if parts := _OF_A_CLASS.fullmatch(words(key(column))):
+        if words(column) in spellings:
+            families["", ""][spellings[words(column)]] = column
+        elif parts := _OF_A_CLASS.fullmatch(words(column)):
             before, name, after = parts.groups()
             # A bare column belongs only if it is a class. Otherwise every measurement would.
             if name in spellings or name.isdecimal() or (before + after and not _OF_NO_CLASS.fullmatch(name)):
