@@ -107,8 +107,9 @@ def test_the_visit_is_no_predictor(column, options):
     assert done.results.predictors == SECTORS and f"visit {column!r}" in done.stderr
 
 
-def test_a_partly_named_index_keeps_its_patients():
-    frame = VISITS.set_index(["patient", "number"]).rename_axis(["patient", None])
+@pytest.mark.parametrize("names", [["patient", None], [None, "visit"]])
+def test_a_partly_named_index_keeps_its_patients(names):
+    frame = VISITS.set_index(["patient", "number"]).rename_axis(names)
     assert amsler.check(frame).results.census["development"]["Patients"] == 40
 
 

@@ -305,6 +305,9 @@ def test_um_is_a_micrometre():
         ("nonprogressor", "Progressor"),
         ("DM without DR", "DM with DR"),
         ("typical", "case"),
+        ("0 - Normal", "1 - Drusen"),
+        ("SRF-", "SRF+"),
+        ("inactive", "active"),
     ],
 )
 def test_the_names_tell_the_positive_class(negative, positive):

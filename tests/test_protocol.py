@@ -42,8 +42,8 @@ def test_the_leading_score_is_that_of_choosing_inside_each_fold():
     winners = [fit.choice.partition(":")[0] for fit in run.results.models[run.results.selected].fitted]
     assert len(set(winners[:4])) == 2
     for fold, winner in zip("1234", winners, strict=False):
-        own = rows.query("split == 'test' and fold == @fold and model == @winner")
-        assert led.query("fold == @fold")["p_sick"].tolist() == own["p_sick"].tolist()
+        own = rows.query(f"split == 'test' and fold == '{fold}' and model == '{winner}'")
+        assert led.query(f"fold == '{fold}'")["p_sick"].tolist() == own["p_sick"].tolist()
     assert made.tested(done).metrics["auc"].value == approx(roc_auc_score(led["label"], led["p_sick"]))
     assert f"Model: {run.results.selected}" in done.stdout
     stored = amsler.load(done.folder / "models" / winners[-1])

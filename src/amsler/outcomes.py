@@ -7,19 +7,19 @@ from amsler.errors import AmbiguityError, InputError, listing
 from amsler.names import key, unify, words
 
 _HEALTHY_WORD = (
-    r"normals?|healthy|controls?|unaffected|hcs?|nc|ctrl|ctl|wnl"
-    r"|normale?s|normale|san[oa]s?|saines?|sains?|gesund|gezond|saud[aá]vel|controles?|kontrollen?|t[eé]moins?"
+    r"normals?|healthy|controls?|unaffected|hcs?|nc|ctrl|ctl|wnl|nl|nml|norm|age matched"
+    r"|normales?|san[oa]s?|saines?|sains?|gesund|gezond|saud[aá]vel|controles?|kontrollen?|t[eé]moins?"
 )
 # Whole names only: 'Normal tension glaucoma' and 'Non-proliferative DR' are diseases.
 _HEALTHY = re.compile(
     rf"({_HEALTHY_WORD})( ({_HEALTHY_WORD}|eyes?|group|subjects?|volunteers?|retina|macula|fundus|oct|scans?))*"
     r"|healthy .+|正常|健康|对照|正常人|正常组|对照组|정상|норма"
 )
-_NEGATIVE = re.compile(r"neg|negative|no|none|false|absent|benign|good|stable|nein|non|não|(no|without) .+")
+_NEGATIVE = re.compile(r"neg|negative|no|none|false|absent|benign|good|stable|ndr|nein|non|não|(no|without) .+")
 _AFFIRMATIVE = re.compile(r"pos|positive|yes|true|present|cases?|patients?|sick|diseased?|abnormal|affected")
-_NEGATION = re.compile(r"(?:.* )?(?:non ?|not |no |without |un)(?P<rest>\w.*)")
+_NEGATION = re.compile(r"(?:.* )?(?:non ?|not |no |without |in(?=active))(?P<rest>\w.*)")
 _DISEASE = re.compile(r".*\b(glaucoma|poag|n?p?dr|retinopathy|amd|dme|cnv|neuropathy|o?edema)\b.*")
-_CODED = ({"0", "1"}, {"-1", "1"}, {"-", "+"}, {"n", "y"})  # the second of each pair is positive
+_CODED = ({"0", "1"}, {"-1", "1"}, {"n", "y"})  # the second of each pair is positive
 
 
 def healthy_class(classes: Sequence[str]) -> str | None:
@@ -38,9 +38,10 @@ def named_positive(classes: Sequence[str]) -> str | None:
         return next(name for name in classes if name != healthy)
     keys = {key(name): name for name in classes}
     if set(keys) in _CODED:
-        return next(name for code, name in keys.items() if code in ("1", "+", "y"))
+        return next(name for code, name in keys.items() if code in ("1", "y"))
     for name, other in (classes, classes[::-1]):
-        if _negates(other, name) or _AFFIRMATIVE.fullmatch(_words(name)):
+        is_signed = name.endswith("+") and other.endswith(("-", "−"))
+        if is_signed or _negates(other, name) or _AFFIRMATIVE.fullmatch(_words(name)):
             return name
     return None
 
@@ -77,7 +78,8 @@ def settle_positive(
 
 
 def _words(name: str) -> str:
-    return words(key(name))
+    """Without a number in front, as in '0 - Normal'."""
+    return re.sub(r"^\d+ ", "", words(name))
 
 
 def _negates(name: str, other: str) -> bool:

@@ -55,11 +55,7 @@ def _is_by_eye(table: Table, pairs: dict[str, tuple[str, str]], label: str | Non
         return True
     if label or needed:
         return False
-    in_pairs, outside = (
-        any(re.fullmatch(pattern, words(name)) for name in names for pattern in kinds.LABEL[:2])
-        for names in (pairs, table.columns)
-    )
-    return in_pairs and not outside
+    return any(map(kinds.is_label, pairs)) and not any(map(kinds.is_label, table.columns))
 
 
 def _pairs(table: Table) -> dict[str, tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What a column's cells mean: measurements on one scale, or outcomes, with NaN or '' for what is missing."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -16,6 +17,7 @@ from amsler.study import AcuityScale, Study
 
 MOST_CELLS_NAMED = 10
 COMMON_CLASS = 0.2  # of the rows, from which a label of -1 is taken as a class
+_SIGN_OF_ACUITY = re.compile(r"[06] ?/|CF|HM|LP|PL")
 _SCALE_NAMES = {"logmar": "logMAR", "decimal": "decimal acuities", "letters": "ETDRS letters"}
 
 
@@ -30,23 +32,27 @@ class Coding:
     model_scale: AcuityScale | None = None  # that the model sees, if known
 
 
-def is_acuity(table: Table, column: str) -> bool:
-    """Whether the column holds acuities that are not all plain numbers."""
-    named = acuity.is_named_as_acuity(column)
-    if not named and not any("/" in cell for cell in table.columns[column][:200]):
+def is_acuity(table: Table, column: str, in_training: bool = False) -> bool:
+    """Whether the column holds acuities that are not all plain numbers. It may have held acuities `in_training`."""
+    if table.is_plain(column):
+        return False
+    is_named = in_training or acuity.is_named_as_acuity(column)
+    if not is_named and not _SIGN_OF_ACUITY.search("\n".join(table.columns[column])):
         return False
     cells = set(table.measured(column)) - {""}
-    if not named:
-        return sum(map(acuity.is_snellen, cells)) > len(cells) / 2
     written = sum(map(acuity.is_acuity_in_words, cells))
-    return written > 0 and written + sum(np.isfinite(roughly(cell)) for cell in cells) > len(cells) / 2
+    plain = sum(np.isfinite(roughly(cell)) for cell in cells)
+    if is_named:
+        return written > 0 and written + plain > len(cells) / 2
+    has_low_vision = any(cell.isalpha() and acuity.is_acuity_in_words(cell) for cell in cells)
+    return sum(map(acuity.is_snellen, cells)) + (plain if has_low_vision else 0) > len(cells) / 2
 
 
 def read_numbers(
     table: Table, column: str, study: Study, trained: Coding | None = None, usual: Sequence[float] = ()
 ) -> tuple[Floats, Coding, list[str]]:
     """The values, how they were read, and notes on it. Later data comes with the `trained` coding and `usual` range."""
-    written_out = (trained.is_acuity if trained else True) and is_acuity(table, column)
+    written_out = (trained is None or trained.is_acuity) and is_acuity(table, column, in_training=bool(trained))
     plain, logmar = _apart_from_notations(table, column) if written_out else (table.numbers(column), None)
     as_typed = _is_as_typed(table, column, study) or bool(trained and trained.as_typed)
     if trained and trained.is_acuity:

@@ -62,6 +62,10 @@ _DATE_CELL = re.compile(
 )
 
 
+def is_label(column: str) -> bool:
+    return bool(re.fullmatch("|".join(LABEL[:2]), words(column)))
+
+
 def is_id(column: str) -> bool:
     return bool(_ID.fullmatch(words(column)) or _ROW_NUMBER.fullmatch(words(column)))
 

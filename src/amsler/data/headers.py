@@ -28,11 +28,14 @@ def find_table(grid: Grid, name: str) -> Layout:
         raise InputError(f"{name} is empty.")
     width = max(len(trimmed[number]) for number in numbers)
     check_size(name, len(numbers), width)  # before short rows are filled up
-    rows = [trimmed[number] + [""] * (width - len(trimmed[number])) for number in numbers]
+    rows = [trimmed[number] for number in numbers]
+    for row in rows:
+        row.extend([""] * (width - len(row)))
 
     header, start, end = _find_header(rows)
+    header_rows = rows[start:end]
     skipped = dict.fromkeys(range(start), "a title")
-    skipped |= {index: "the header again" for index in range(end, len(rows)) if rows[index] in rows[start:end]}
+    skipped |= {index: "the header again" for index in range(end, len(rows)) if rows[index] in header_rows}
     for index in reversed(range(end, len(rows))):
         if not _is_footnote(rows[index], _filled(header)):
             break
@@ -119,6 +122,10 @@ def _continues_header(header: list[str], below: Grid) -> bool:
     under_merged = any(low and not high for high, low in zip(header[first:], second[first:], strict=True))
     if under_merged and second[first] in ("", header[first]):
         return True
+    if any(
+        _is_word(cell) and cell in (row[index] for row in body if row != second) for index, cell in enumerate(second)
+    ):
+        return False  # it has a category that later rows have too
     # A row of units, or of sectors: words where the rows below have numbers.
     over_numbers = [
         cell
@@ -129,6 +136,10 @@ def _continues_header(header: list[str], below: Grid) -> bool:
         and sum(bool(readings(row[index])) for row in body[:5]) > len(body[:5]) / 2
     ]
     return bool(over_numbers) and not any(re.search(r"^\W*\d", cell) for cell in over_numbers)
+
+
+def _is_word(cell: str) -> bool:
+    return cell.isalpha() and not is_missing(cell)
 
 
 def _needs_row_above(header: list[str], above: list[str]) -> bool:

@@ -9,7 +9,9 @@ from amsler.names import words
 _UNIT = r"(?:months?|mos?|mths?|weeks?|wks?|years?|yrs?|days?|meses|monate)"
 _NUMBER = r"(?:\d+|one|two|three|six|twelve)"
 _BASELINE = re.compile(r"\b(baseline|base|bl|pre ?(op\w*|treatment|tx)?|initial|first|before|[tvmwd] 0|0 [mw])\b")
-_LOOKS_BACK = re.compile(rf"\b(prior|previous|past|before|pre|preceding|history|ago|onset|age|last {_NUMBER}|over)\b")
+_LOOKS_BACK = re.compile(
+    rf"\b(prior|previous|past|before|pre|preceding|history|ago|onset|age|last {_NUMBER}|over|risk)\b|(?<!up )duration"
+)
 _CLEARLY_LATER = re.compile(
     rf"\b((?!0\b){_NUMBER} {_UNIT}|{_UNIT} (?!0\b)\d+|post ?(op\w*|treatment|tx|surgery|surgical|injection)"
     r"|follow ?up|final|last visit|after (surgery|treatment))\b"
@@ -45,7 +47,7 @@ def later_columns(columns: Iterable[str]) -> list[str]:
             return True
         if unit == "t" and any(f"{measure} {sector} {number}" in plain for sector in "sni"):
             return False
-        is_time = unit in ("m", "w", "y") and (measure in plain or len(series[measure, unit]) > 1)
+        is_time = unit in ("m", "w", "y") and (bool(baselines) or measure in plain or len(series[measure, unit]) > 1)
         return is_time or (unit in ("visit", "v", "t") and number > min(series[measure, unit]))
 
     return [column for column, name in names.items() if is_later(name)]

@@ -93,7 +93,7 @@ def _forced(columns: list[str], what: str) -> list[Finding]:
 
 def _why_no_predictor(table: Table, column: str, roles: Roles) -> str | None:
     """Ids, row numbers and dates follow the order of enrolment, which often follows the diagnosis."""
-    cells = [cell for cell in table.measured(column) if cell]
+    cells = list(filter(None, table.measured(column)))
     if not cells:
         return "empty"
     if kinds.is_identifying(column, cells):

@@ -51,6 +51,8 @@ def patients_in_names(
             raise InputError(f"--patient-pattern {pattern!r} matches no name, such as {min(distinct)!r}.")
         return [found.get(name, name) for name in names]
     distinct = {name for name in distinct if not name.startswith(NO_PATIENT)}
+    if not re.search(rf"{_GAP}|\d[a-z]", "\n".join(distinct), re.IGNORECASE):  # plain ids, which have no parts
+        return list(names)
     patients = _before_marks(distinct, classes)
     while shorter := _without_counters(set(patients.values()), classes):
         joined = {name: shorter.get(patient, patient) for name, patient in patients.items()}

@@ -32,6 +32,9 @@ class Table:
     typed: bool  # whether a workbook or DataFrame held real numbers, whose decimal mark is the point
     skipped: dict[int, str] = field(default_factory=dict)  # by its number, why a row is no data
     notes: list[str] = field(default_factory=list)  # on how it was read
+    # Many checks ask for each column, so it is parsed once.
+    _texts: dict[str, list[str]] = field(default_factory=dict, init=False)
+    _plain: dict[str, Floats | None] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,9 +83,11 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         """The column's cells, with '' for every way of writing that one is missing."""
-        cells = self.columns[column]
-        missing = self._missing(cells)
-        return ["" if cell in missing else cell for cell in cells] if missing - {""} else cells
+        if column not in self._texts:
+            cells = self.columns[column]
+            missing = self._missing(cells)
+            self._texts[column] = ["" if cell in missing else cell for cell in cells] if missing - {""} else cells
+        return self._texts[column]
 
     def filled(self, column: str, advice: str) -> list[str]:
         cells = self.text(column)
@@ -102,12 +107,18 @@ class Table:
     def measured(self, column: str) -> list[str]:
         """Like `text`, for a column of measurements: there 'not done' is missing too."""
         cells = self.text(column)
+        if self.is_plain(column):
+            return cells
         unknown = set(filter(numbers.is_not_known, set(cells)))
         return ["" if cell in unknown else cell for cell in cells] if unknown else cells
 
+    def is_plain(self, column: str) -> bool:
+        """Whether the column holds nothing but numbers as Python writes them."""
+        return self._plain_numbers(column) is not None
+
     def is_numeric(self, column: str) -> bool:
         """Whether the column is meant as numbers, even if a cell or two are not."""
-        if self._plain_numbers(column) is not None:
+        if self.is_plain(column):
             return True
         cells = self.measured(column)
         values = {cell: found for cell in set(cells) if (found := numbers.readings(cell))}
@@ -150,7 +161,12 @@ class Table:
         raise self.error(column, self.columns[column].index(cell), problem)
 
     def _plain_numbers(self, column: str) -> Floats | None:
-        """The quick way, for a column that holds nothing but numbers as Python writes them."""
+        if column not in self._plain:
+            self._plain[column] = self._parse_plainly(column)
+        return self._plain[column]
+
+    def _parse_plainly(self, column: str) -> Floats | None:
+        """The quick way, which serves most columns."""
         cells = self.columns[column]
         if not _PLAIN.fullmatch(joined := "\n".join(cells)):
             cells = self.text(column)
@@ -212,11 +228,12 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     if frame.empty:
         raise InputError(f"{name} is empty.")
     sheets.check_size(name, *frame.shape)
-    # The named levels of an index often hold the patient.
+    # An index often holds the patient. One that has no name, and only numbers the rows, does not.
+    is_numbering = frame.index.nlevels == 1 and frame.index.name is None and frame.index.dtype.kind in "iuf"
     levels = [
-        (title, frame.index.get_level_values(level))
+        (f"index level {level + 1} id" if title is None else title, frame.index.get_level_values(level))
         for level, title in enumerate(frame.index.names)
-        if title is not None and title not in frame.columns
+        if not is_numbering and title not in frame.columns
     ]
     titles, columns = [], []
     for title, column in (*levels, *frame.items()):

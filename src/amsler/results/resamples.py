@@ -28,7 +28,7 @@ class Resamples:
 
 def find_resamples(table: Table) -> Resamples:
     found = filter(None, map(table.find, ("id", "id2", "Resample")))
-    columns = [name for name in found if all(map(_RESAMPLE.fullmatch, set(table.columns[name])))]
+    columns = [name for name in found if table.find(*ROW) or all(map(_RESAMPLE.fullmatch, set(table.columns[name])))]
     columns += filter(None, [table.find("fold")])
     names = pd.Series("", index=range(len(table)))
     for column in columns:
