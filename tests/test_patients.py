@@ -55,6 +55,15 @@ def test_of_several_ids_the_one_that_joins_most_rows_wins(finer):
     assert made.patients(made.checked(table.assign(device_id=np.arange(len(table)) % 8))) == 40
 
 
+@pytest.mark.parametrize("column", ["Surname", "scan_id", "shelf_id", "months"])
+def test_what_patients_share_by_chance_does_not_join_them(column):
+    shared = np.random.default_rng(0).integers(8 if column == "shelf_id" else 40, size=100).repeat(2)
+    table = made.eyes(100).drop(columns="eye").assign(**{column: shared})
+    table["label"] = np.random.default_rng(1).permutation(table["label"][::2]).repeat(2)
+    done = made.checked(table)
+    assert made.patients(done) == 100 and ("months" in done.results.predictors) == (column == "months")
+
+
 def test_ids_that_disagree_are_asked_about():
     table = named("{patient}", "patient_id").assign(subject=np.arange(240) % 30)
     assert made.patients(made.settled(made.command("check", table))) == 40
@@ -193,7 +202,7 @@ def test_summaries_are_skipped_counted_and_named_in_every_command(rows):
     assert len(pd.read_csv("answers.csv")) == made.tested(trained).n == checked.results.samples == 80
     for done in (trained, predicted, checked):
         assert f"Skipped {len(rows)} rows" in done.output and "row 82 (" in done.output
-    assert f"A further {len(rows)} rows" in (trained.folder / "methods.txt").read_text()
+    assert f"also skipped {len(rows)} rows" in (trained.folder / "methods.txt").read_text()
 
 
 def test_a_summary_between_the_groups_is_skipped():

@@ -47,6 +47,8 @@ def test_patterns_choose_columns_and_every_other_is_listed():
         ("glaucoma", "glaucoma_stage", NEARLY * 2),
         ("DR", "referable_DR", NEARLY),
         ("gain15", "gain10", NEARLY),
+        ("progressed", "GPA worsening", NEARLY),
+        ("VF progression", "OCT progression", NEARLY),
         ("diagnosis", "grader 2", np.where(NEARLY, "sick", "healthy")),
     ],
 )
@@ -66,6 +68,8 @@ def test_another_form_of_the_outcome_is_left_out_unless_named(label, other, valu
         ("disease", "heart_disease"),
         ("status", "smoking_status"),
         ("fluid_12m", "fluid_baseline"),
+        ("hole_closed", "hole_stage"),
+        ("glaucoma_progression", "glaucoma_type"),
         ("diabetic_retinopathy", "diabetic_nephropathy"),
     ],
 )
@@ -191,6 +195,7 @@ def test_two_splits_and_a_repeated_option_are_asked_about():
         ("iop", 99, []),
         ("density", -1, []),
         ("age", 888, []),
+        ("age", -9, []),
         ("age", "not done", []),
         ("age", 0, ["--missing", "0"]),
     ],
@@ -204,6 +209,12 @@ def test_a_code_gives_the_blank_files_model_in_training_and_in_use(column, code,
     assert isinstance(code, str) or options or f"{column!r}: {code} read as a code" in done.stderr
     run = amsler.load(done.folder)
     assert run.predict(coded[:1])["p_sick"][0] == run.predict(blank[:1])["p_sick"][0]
+
+
+@pytest.mark.parametrize("code", [-9, -1, 999])
+def test_a_code_near_or_inside_a_wide_range(code):
+    table = EYES.assign(size=np.where(EYES.index % 15, np.linspace(80, 1400, 200).round(), code))
+    assert f"'size': {code} read as a code for a missing value, in 14 cells" in made.checked(table).stderr
 
 
 def test_a_code_that_training_never_met_and_numbers_that_are_no_code():

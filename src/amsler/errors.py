@@ -64,7 +64,7 @@ def naming_full_disk(folder: Path, setting: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT) or isinstance(error, _FullDiskError):
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or isinstance(error, _FullDiskError):
             raise
         advice = f"{error.strerror}: the disk that holds {folder} is full. Free some space, or change {setting}."
         raise _FullDiskError(error.errno, advice) from None

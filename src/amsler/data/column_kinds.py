@@ -41,6 +41,7 @@ _ID = re.compile(
 _ROW_NUMBER = re.compile(r"no|nr|#|n°|index|idx|row( \w+)?|serial( \w+)?|unnamed.*|fold")
 _OTHER_THAN_PATIENTS = re.compile(
     rf"\b({_PLACE}|device|scanner|machine|camera|model|grader|reader|doctor|surgeon|operator|family|batch|protocol"
+    r"|pair|match|household|technician|lab"
     r"|visit|session|event|fold|class|label|diagnosis|icd\d*|drug|treatment|arm|group|country|region|zip|post ?code)\b"
 )
 _IDENTIFYING = re.compile(

@@ -22,6 +22,7 @@ _EMPTY_WORDS = {
     *("macular", "retinal", "visual", "ocular", "optic", "diabetic", "central", "clinical", "oct", "disease"),
 }
 _DEGREES = {"rate", "slope", "time", "until", "probability", "amount", "letters", "va", "bcva", "value", "raw"}
+_EVENT = re.compile(r"progress|conver|recur|respon|improve|worse\w*|clos(ed|ure)|gain|success|fail\w*|outcome|event")
 _KNOWN_BEFOREHAND = re.compile(
     r"\b(family|familial|fh|fhx|history|hx|prior|previous|past|baseline|pre\s?op|fellow|duration|age|suspect)\b"
 )
@@ -41,6 +42,10 @@ class Outcome:
         if set(_KNOWN_BEFOREHAND.findall(name)) - set(_KNOWN_BEFOREHAND.findall(words(self.column))):
             return False
         own, its = self._terms, _terms(other)
+        # 'Hole closed' shares a word with 'hole stage', but only another event can be the same outcome.
+        is_event, is_also_event = (any(map(_EVENT.fullmatch, terms)) for terms in (own, its))
+        if is_event and not is_also_event and set(its) - _EMPTY_WORDS <= set(own):
+            return False
         meaningful = [term for term in own if term not in _EMPTY_WORDS]
         shared = set(meaningful) & set(its)
         if meaningful and shared == set(meaningful) and set(its) <= shared | _EMPTY_WORDS | _DEGREES:
@@ -48,11 +53,15 @@ class Outcome:
         cells = self.table.text(other)
         if len(set(cells[:200]) - {""}) > max(MOST_GRADES, len(self._classes)):
             return False
-        if own and its and own[0] == its[0] and (own[0] in shared or len(own) == 1):
+        starts_alike = own and its and own[0] == its[0] and (own[0] in shared or len(own) == 1)
+        if starts_alike and (not is_event or _EVENT.fullmatch(own[0])):
             return True  # 'progression B'
         if self._has_telling_classes and len(self._classes & set(map(key, set(cells)))) > 1:
             return True  # a second grader
-        return bool(shared) and self._goes_with(cells)
+        is_like = (
+            (shared and not is_event) or (is_event and is_also_event) or name in ("label", "outcome", "target", "class")
+        )
+        return bool(is_like) and self._goes_with(cells)
 
     def _goes_with(self, cells: list[str]) -> bool:
         counts = pd.crosstab(pd.Series(cells), pd.Series(self.table.text(self.column))).to_numpy()

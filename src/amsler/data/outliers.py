@@ -10,7 +10,7 @@ from amsler.names import words
 _NINES = [99, 999, 9999, 99999, 999999, 99.9, 99.99, 999.9, 999.99, 9999.9]
 _LARGE_CODES = [*_NINES, 77, 88, 98, 777, 888, 997, 998, 7777, 8888, 9998]
 CODES = [-1, -9, 9, *_LARGE_CODES, *(-code for code in _LARGE_CODES)]
-FEWEST_VALUES = 20  # to call one of them absurd
+FEWEST_VALUES = 20  # to judge one of them by
 OLDEST = 120
 
 
@@ -29,13 +29,20 @@ def missing_codes(values: Floats, usual: Sequence[float] = ()) -> list[float]:
     for code, times in sorted(zip(candidates, counts, strict=True), key=lambda one: max(low - one[0], one[0] - high)):
         gap = max(low - code, code - high) / (high - low)  # in widths of the range
         is_far = gap > (1 if abs(code) in _NINES or abs(code) < 10 else 3)
-        has_wrong_sign = code < 0 < low and gap > 1 / 3
-        piles_up = abs(code) in _NINES and times >= 3 and gap > 1 / 10
+        # In a visual field, -1 is a point below 0 dB.
+        has_wrong_sign = (code < -1 and low >= 0) or (code == -1 and low > 0 and (gap > 1 / 3 or low >= 15))
+        piles_up = abs(code) in _NINES and ((times >= 3 and gap > 1 / 10) or _is_spike(values, code))
         if is_far or has_wrong_sign or piles_up:
             codes.append(float(code))
         else:
             low, high = min(low, code), max(high, code)
     return sorted(codes)
+
+
+def _is_spike(values: Floats, code: float) -> bool:
+    """Whether the code is far commoner than any other value of a column that has many."""
+    _, counts = np.unique(values[(values != code) & ~np.isnan(values)], return_counts=True)
+    return len(counts) >= FEWEST_VALUES and (values == code).sum() >= max(8, 4 * counts.max())
 
 
 def absurd(column: str, values: Floats) -> Mask:

@@ -39,7 +39,8 @@ class PatientFinder:
         others = [name for name in self.free if name not in named and kinds.may_be_patient_id(name)]
         rivals = [name for name in named[1:] + others if self._repeats(name)]
         for rival in sorted(rivals, key=lambda name: -len(set(self.patients(name)))):
-            best = rival if best is None or self._is_better(rival, best) else best
+            if self._is_better(rival, best) if best else self._could_stand_alone(rival):
+                best = rival
         if search_values and (best is None or not self._repeats(best)):
             return self._unnamed(best) or best
         return best
@@ -68,10 +69,22 @@ class PatientFinder:
                 f"{self.table.name}: {listing([best, rival])} could each be the patient, and they disagree.",
                 {f"If it is {name!r}": {"patient": name} for name in (best, rival)},
             )
-        if kinds.is_persons_name(rival):  # two patients may share one
-            return joined.mean() > 1.2
-        is_row_id = not re.fullmatch(kinds.PATIENT[0], words(best)) and not self._repeats(best)
-        return is_named or is_row_id or joined.mean() <= MOST_EYES or self._are_alike(rival, best)
+        if is_named:
+            return True
+        is_sure = bool(re.fullmatch(kinds.PATIENT[0], words(best)))
+        if kinds.is_persons_name(rival):  # several patients may share one
+            return not is_sure and self._are_alike(rival, best)
+        if is_sure or joined.mean() < 1.2:  # a few ids may agree by chance
+            return self._are_alike(rival, best)
+        if not self._repeats(best):  # which only numbers the rows
+            return self._could_stand_alone(rival)
+        return joined.mean() <= MOST_EYES or self._are_alike(rival, best)
+
+    def _could_stand_alone(self, column: str) -> bool:
+        """An id with a few large groups may be a laboratory's or a batch's."""
+        patients = len(set(self.patients(column)))
+        is_fine = patients >= min(2 * FEWEST_UNNAMED, len(self.table) / 12)
+        return is_fine or self._resemblance.in_any_way(self._groups(column), column)
 
     def _are_alike(self, rival: str, best: str) -> bool:
         """Whether the rival's groups are alike for more than holding the same values of `best`."""

@@ -100,9 +100,7 @@ def find_roles(table: Table, study: Study, strict: bool = True, reserved: frozen
     patient = given["patient"] or (None if no_patients else finder.column(search_values=strict and not reserved))
     free.pop(patient or "", None)
     patients = finder.patients(patient) if patient else [""] * len(table)
-    sides = table.columns[eye] if eye else [""] * len(table)
-    has_visits = bool(patient) and len(set(zip(patients, sides, strict=True))) < len(table)
-    visit = given["visit"] or (first(kinds.VISIT, lambda values: len(values) > 1) if has_visits else None)
+    visit = given["visit"] or (_find_visit(table, free, patients, eye, ignore) if patient else None)
     is_file_name = patient and any(re.fullmatch(pattern, words(patient)) for pattern in kinds.FILE_NAME)
     file_name = first(kinds.FILE_NAME) or (patient if is_file_name and patient not in ignore else None)
     return Roles(label, patient, site, eye, visit, split, path, file_name, describe, ignore, patients)
@@ -117,6 +115,17 @@ def match_columns(table: Table, patterns: list[str], option: str, taken: list[st
             table.require(pattern, f"given as --{option}")
         columns += matches if table.find(pattern) else [column for column in matches if column not in taken]
     return list(dict.fromkeys(columns))
+
+
+def _find_visit(
+    table: Table, free: dict[str, str], patients: list[str], eye: str | None, hidden: list[str]
+) -> str | None:
+    """It tells one eye's rows apart. Otherwise 'months' is likelier a duration, and a predictor."""
+    named = [column for pattern in kinds.VISIT for column, name in free.items() if re.fullmatch(pattern, name)]
+    if not (named := [column for column in named if column not in hidden]):
+        return None
+    eyes = list(zip(patients, table.columns[eye], strict=True)) if eye else patients
+    return next((one for one in named if len(set(zip(eyes, table.columns[one], strict=True))) > len(set(eyes))), None)
 
 
 def _could_be_sites(values: set[str]) -> bool:

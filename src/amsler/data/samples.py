@@ -71,20 +71,19 @@ def _identities(table: Table, roles: Roles) -> pd.DataFrame:
     if roles.visit:
         samples["visit"] = table.text(roles.visit)
 
+    # Ids are shown in reports and pages, so none is made from what could be people's names.
     own = table.find("id")
-    candidates = [pd.Series(table.text(own))] if own else []
-    if roles.patient:
+    candidates = [pd.Series(table.text(own))] if own and not _could_be_names(own, table.text(own)) else []
+    if roles.patient and not _could_be_names(roles.patient, roles.patients):
         candidates += [pd.Series(cells), samples["patient"] + "/" + samples["eye"]]
-    # Ids are shown in reports and pages, so one that could be a person's name is not used.
-    usable = (ids for ids in candidates if ids.is_unique and (ids != "").all() and not _could_be_names(ids, roles))
+    usable = (ids for ids in candidates if ids.is_unique and (ids != "").all())
     samples["id"] = next(usable, pd.Series(range(1, len(table) + 1)).astype(str))
     return samples
 
 
-def _could_be_names(ids: pd.Series, roles: Roles) -> bool:
-    is_named = bool(roles.patient and kinds.is_persons_name(roles.patient))
-    wording = r"[^\W\d_]{2}\D*" if is_named else r"[A-ZÀ-Þ][a-zß-ÿ]{2}\D*|\D{2,}[ ,]\D{2,}"
-    return bool(ids.str.fullmatch(wording).mean() > 0.5)
+def _could_be_names(column: str, cells: list[str]) -> bool:
+    wording = r"[^\W\d_]{2}\D*" if kinds.is_persons_name(column) else r"[A-ZÀ-Þ][a-zß-ÿ]{2}\D*|\D{2,}[ ,]\D{2,}"
+    return sum(bool(re.fullmatch(wording, cell)) for cell in cells[:100]) > len(cells[:100]) / 2
 
 
 def _eye_names(table: Table, column: str) -> list[str]:

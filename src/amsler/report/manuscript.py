@@ -63,7 +63,9 @@ class Account:
         skipped = sum(len(one.items) for one in self.results.findings if one.code == "skipped-rows")
         return _join(
             f"Of {count(self.results.samples, noun)} read, {outcome}.",
-            f"A further {count(skipped, 'row')} held no case, as titles and summaries do not." if skipped else "",
+            f"We also skipped {count(skipped, 'row')} that held no case, such as a title or summary."
+            if skipped
+            else "",
             *(one.message for one in self.results.findings if one.code == "repeats"),
             *(f"{title}: {answer.on_whom(split, noun, by_class=True)}." for title, split in parts),
             *(f"The external class {name} stood for {' or '.join(own)}." for name, own in self.results.merges.items()),

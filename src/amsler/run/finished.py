@@ -17,7 +17,7 @@ from amsler.data.samples import GIVEN
 from amsler.data.scans import Scans
 from amsler.data.sources import Expected, Inputs, Source, read_source
 from amsler.data.tables import check_exists, read_table
-from amsler.errors import InputError
+from amsler.errors import InputError, naming_full_disk
 from amsler.explain import flags
 from amsler.explain.reasons import leading_reasons
 from amsler.findings import Verdict
@@ -159,7 +159,7 @@ class Run:
     def share(self) -> Path:
         """Write a report with no scans, ids or file names into a folder of its own, and return the report's path."""
         if not (home := self.folder / folder.SHAREABLE).exists():
-            with TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
+            with naming_full_disk(self.folder, "--out"), TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
                 (staging := Path(scratch, folder.SHAREABLE)).mkdir()
                 write_report(anonymous(self.results), Exhibits(), staging / folder.REPORT, shareable=True)
                 staging.rename(home)

@@ -147,6 +147,7 @@ def describe(predictor: Predictor, name: str, results: Results | None) -> About:
         results = anonymous(results).model_copy(update={"selected": name})
         account = manuscript.Account(results)
         verdict, scores, limits = account.model.verdict, account.scores, manuscript.limits(results, account.model)
+        scores = " ".join([scores, *answer.thresholds(results, account.model)])
         words = answer.VERDICTS[verdict]
     return About(
         name=name,
