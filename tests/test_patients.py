@@ -75,8 +75,9 @@ def test_a_number_that_may_be_an_id_is_asked_about():
     assert made.patients(made.settled(made.command("check", named("{patient}", "NHC")), 1)) == 240
 
 
-def test_patients_numbered_within_sites_stay_apart():
-    table = made.eyes(120)[::2].assign(patient=[f"{number % 12:02}-{number // 12:03}" for number in range(120)])
+@pytest.mark.parametrize(("form", "sites"), [("{:02}-{:03}", 12), ("H{}-L{:04}", 4)])
+def test_patients_numbered_within_sites_stay_apart(form, sites):
+    table = made.eyes(120)[::2].assign(patient=[form.format(one % sites, one // sites) for one in range(120)])
     table["label"] = np.random.default_rng(0).permutation(table["label"])
     assert made.patients(made.checked(table)) == 120
 

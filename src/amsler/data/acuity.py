@@ -6,6 +6,7 @@ letters, Schulze-Bonsel et al. 2006 for counting fingers and hand movement, and 
 
 import math
 import re
+from typing import get_args
 
 import numpy as np
 
@@ -74,19 +75,23 @@ def possible_scales(values: Floats) -> list[AcuityScale]:
     return [scale for scale, fit in fits.items() if fit]
 
 
-def evident_scale(column: str, values: Floats) -> AcuityScale | None:
-    """The scale of plain numbers, if the column's name or its values show it. 0.3 alone could be on two."""
-    possible = possible_scales(values)
-    named = [scale for scale in possible if scale in words(column).replace(" ", "")]
-    if len(named or possible) == 1:
-        return (named or possible)[0]
+def named_scale(column: str) -> AcuityScale | None:
+    name = words(column).replace(" ", "")
+    return next((scale for scale in get_args(AcuityScale) if scale in name), None)
+
+
+def evident_scale(values: Floats) -> AcuityScale | None:
+    """The scale of plain numbers, if they show it. 0.3 alone could be on two."""
+    if len(possible := possible_scales(values)) == 1:
+        return possible[0]
     hundredths = set(np.round(100 * values).astype(int).tolist()) if "decimal" in possible else set()
     if len(hundredths) < FEWEST_VALUES_TO_JUDGE:
         return None
     on_chart = hundredths <= _DECIMAL_CHART
     in_whole_letters = all(value % 2 == 0 for value in hundredths)
     if on_chart and not in_whole_letters:
-        return "decimal"
+        # LogMAR in half lines has these values too, and unlike a decimal acuity it is often 0.
+        return None if 0 in hundredths and all(value % 5 == 0 for value in hundredths) else "decimal"
     if 0 in hundredths or (in_whole_letters and not on_chart):
         return "logmar"
     return None

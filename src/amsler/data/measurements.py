@@ -42,7 +42,7 @@ class Columns:
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
-        codings = {name: Coding(**coding) for name, coding in stored.get("codings", {}).items()}
+        codings = {name: Coding.restore(coding) for name, coding in stored.get("codings", {}).items()}
         return cls(stored["numeric"], stored["categorical"], codings, stored.get("missing", []))
 
 

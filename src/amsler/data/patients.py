@@ -59,7 +59,9 @@ class PatientFinder:
     def _is_better(self, rival: str, best: str) -> bool:
         ids = pd.DataFrame({"best": self._groups(best), "rival": self._groups(rival)})
         joined = ids.groupby("rival")["best"].nunique()
-        if joined.max() == 1:
+        is_sure = bool(re.fullmatch(kinds.PATIENT[0], words(best)))
+        is_cut_from_names = self.patients(rival) != self.table.text(rival)
+        if joined.max() == 1 or (is_sure and is_cut_from_names and self._repeats(best)):
             return False
         is_named = bool(re.fullmatch(kinds.PATIENT[0], words(rival)))
         if ids.groupby("best")["rival"].nunique().max() > 1:  # each joins rows that the other parts
@@ -71,7 +73,6 @@ class PatientFinder:
             )
         if is_named:
             return True
-        is_sure = bool(re.fullmatch(kinds.PATIENT[0], words(best)))
         if kinds.is_persons_name(rival):  # several patients may share one
             return not is_sure and self._are_alike(rival, best)
         if is_sure or joined.mean() < 1.2:  # a few ids may agree by chance

@@ -9,7 +9,7 @@ import pandas as pd
 
 from amsler.data import column_kinds as kinds
 from amsler.data import redcap
-from amsler.data.cells import is_acuity
+from amsler.data.acuity_columns import holds_acuities
 from amsler.data.headers import UNNAMED
 from amsler.data.later_visits import later_columns
 from amsler.data.measurements import Columns
@@ -72,7 +72,7 @@ def choose_predictors(table: Table, roles: Roles, study: Study) -> Choice:
                 "If they are known when the model is to be used": {"predictor": ["*"]},
             },
         )
-    numeric = {column for column in chosen if is_acuity(table, column) or table.is_numeric(column)}
+    numeric = {column for column in chosen if holds_acuities(table, column) or table.is_numeric(column)}
     columns = Columns([name for name in chosen if name in numeric], [name for name in chosen if name not in numeric])
     listed = [
         f"Predictors, read as {kind}: {listing(names, None)}."
@@ -100,7 +100,7 @@ def _why_no_predictor(table: Table, column: str, roles: Roles) -> str | None:
         return IDENTIFYING
     if redcap.is_bookkeeping(table, column):
         return "REDCap's own"
-    if is_acuity(table, column):
+    if holds_acuities(table, column):
         return None
     if kinds.is_date(column, cells):
         return "a date"

@@ -39,10 +39,8 @@ def record_column(table: Table) -> str | None:
     return next(named, next(iter(table.columns)))
 
 
-def joined_forms(table: Table, study: Study, wanted: list[str]) -> Table:
+def joined_forms(table: Table, record: str, study: Study, wanted: list[str]) -> Table:
     """Each repeat row, with what its record says once. `wanted` are the columns that must be kept."""
-    if (record := record_column(table)) is None:
-        return table
     cells = pd.DataFrame({name: table.text(name) for name in table.columns}).replace("", None)
     layout = own_columns(table)
     instrument, instance, event = (

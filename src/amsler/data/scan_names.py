@@ -10,6 +10,7 @@ from amsler.errors import InputError
 from amsler.names import EYE_SPELLINGS, NO_PATIENT, key
 
 FEWEST_PATIENTS = 6  # fewer groups than this are likelier sites or batches
+MOST_SCANS = 12  # a patient, that need no further evidence
 MOST_NAMES = 0.8  # of all names: so many must have the form that a rule looks for
 
 _GAP = r"[-_ ./]"
@@ -49,18 +50,21 @@ def patients_in_names(
         found = {name: match[1] for name in distinct if (match := re.search(pattern, name)) and match[1]}
         if distinct and not found:
             raise InputError(f"--patient-pattern {pattern!r} matches no name, such as {min(distinct)!r}.")
-        return [found.get(name, name) for name in names]
+        return _each(names, found).tolist()
     distinct = {name for name in distinct if not name.startswith(NO_PATIENT)}
     if not re.search(rf"{_GAP}|\d[a-z]", "\n".join(distinct), re.IGNORECASE):  # plain ids, which have no parts
         return list(names)
     patients = _before_marks(distinct, classes)
+    are_large_groups = len(set(patients.values())) < min(3 * FEWEST_PATIENTS, len(patients) / MOST_SCANS)
+    if are_large_groups and not (of_files or are_alike(_each(names, patients))):  # as for 'H1-L0042'
+        return list(names)
     while shorter := _without_counters(set(patients.values()), classes):
         joined = {name: shorter.get(patient, patient) for name, patient in patients.items()}
         is_file_number = of_files and len(set(patients.values())) == len(patients)
-        if not (is_file_number or are_alike(np.array([joined.get(name, name) for name in names], object))):
+        if not (is_file_number or are_alike(_each(names, joined))):
             break
         patients = joined
-    return [patients.get(name, name) for name in names]
+    return _each(names, patients).tolist()
 
 
 def eye_in_name(name: str) -> str:
@@ -79,6 +83,10 @@ def as_known_patients(patients: Iterable[str], known: Collection[str]) -> list[s
     return list(map(adopted, patients))
 
 
+def _each(names: Sequence[str], patients: dict[str, str]) -> Array:
+    return np.array([patients.get(name, name) for name in names], object)
+
+
 def _before_marks(names: set[str], classes: int) -> dict[str, str]:
     public = {name: patient for name in names if (patient := public_patient(name))}
     if len(public) > MOST_NAMES * len(names):
@@ -87,7 +95,7 @@ def _before_marks(names: set[str], classes: int) -> dict[str, str]:
     for rule, fewest in ((_NUMBERED_PATIENT, classes + 1), (_EYE_FIRST, 1), (_NAMED_PATIENT, 2 * classes + 2)):
         found = {name: match[1] for name, stem in stems.items() if (match := rule.fullmatch(stem))}
         patients = len(set(found.values()))
-        are_few = rule is _NUMBERED_PATIENT and len(names) <= 12 * patients  # as in a file of one patient
+        are_few = rule is _NUMBERED_PATIENT and len(names) <= MOST_SCANS * patients  # as in a file of one patient
         are_most = len(found) > MOST_NAMES * len(names)
         # Among bare ids, a second eye or visit may be marked alone: 'P12' and 'P12_OS'.
         if (are_most and (patients >= fewest or are_few)) or (found and set(found.values()) <= names):

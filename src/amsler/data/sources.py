@@ -70,54 +70,60 @@ def data_name(data: Data) -> str:
 
 
 def read_source(data: Data, study: Study, expected: Expected | None = None, labelled: bool = True) -> Source:
-    wants_table = bool(expected and expected.columns)
+    trained = expected.columns if expected else None
     if isinstance(data, Path):
         check_exists(data)
         if data.is_dir() or is_scan(data):
-            if wants_table:
+            if trained:
                 raise InputError(f"{data} holds scans, but the model works on a table of measurements.")
             return _read_folder(data, study, expected, labelled)
-    trained = expected.columns if expected and expected.columns else Columns([], [])
-    table = _read_cases(data, study, trained.names, strict=expected is None, labelled=labelled)
-    if record := redcap.record_column(table):
-        study = study.with_roles({"patient": record})
-    trained_on = frozenset(filter(None, map(table.find, trained.names)))
-    roles = find_roles(table, study, strict=expected is None, reserved=trained_on)
-    table = table.emptied([*study.missing, *trained.missing], keep=[roles.patient, roles.visit, table.find("id")])
+    table, roles = _read_cases(data, study, expected, labelled)
     samples, notes = labelled_samples(table, roles, study) if labelled else (unlabelled_samples(table, roles), [])
-    notes = [*table.notes, *roles.summary(), *notes]
 
     folder = data.parent if isinstance(data, Path) else Path()
-    if not wants_table and (listed := listed_files(table, roles, folder)):
+    if not trained and (listed := listed_files(table, roles, folder)):
         if study.predictor and expected is None:
             raise InputError(f"{table.name} lists scans, and a model of scans takes no --predictor. Try --describe.")
         if not roles.patient:
             samples["patient"] = list(map(public_patient, listed))
-        source = _read_scans(table.name, samples, folder, listed, study, labelled, in_folders=False)
         notes += _unused(table, roles.taken(), "the model reads the scans alone")
-        return replace(source, roles=roles, notes=notes + source.notes, findings=table.findings() + source.findings)
-
-    if expected is None:
+        source = _read_scans(table.name, samples, folder, listed, study, labelled, in_folders=False)
+    elif expected is None:
         choice = choose_predictors(table, roles, study)
         measurements, on_cells = read_measurements(table, choice.columns, study)
-        findings = table.findings() + choice.findings
-        return Source(samples, measurements, len(table), findings, roles, notes + choice.notes + on_cells)
+        source = Source(samples, measurements, len(table), choice.findings, notes=choice.notes + on_cells)
+    else:
+        source = _read_later_measurements(table, roles, samples, study, expected)
+    notes = [*table.notes, *roles.summary(), *notes, *source.notes]
+    return replace(source, roles=roles, notes=notes, findings=table.findings() + source.findings)
+
+
+def _read_later_measurements(
+    table: Table, roles: Roles, samples: pd.DataFrame, study: Study, expected: Expected
+) -> Source:
     if expected.columns is None:
         raise InputError(f"{table.name} has no 'path' column that lists scans, and the model works on scans.")
     measurements, on_cells = read_measurements(table, expected.columns, study, expected.usual)
-    notes += [f"Predictors: {listing((name for name in table.columns if name in trained_on), None)}."]
-    notes += _unused(table, roles.taken() | trained_on, "the model was not trained on them")
-    absent = [name for name in expected.columns.names if not table.find(name)]
+    found = {name: column for name in expected.columns.names if (column := table.find(name))}
+    notes = [f"Predictors: {listing(found.values(), None)}."]
+    notes += _unused(table, {*roles.taken(), *found.values()}, "the model was not trained on them")
+    absent = [name for name in expected.columns.names if name not in found]
     lacking = {table.name: absent} if absent else {}
-    return Source(samples, measurements, len(table), table.findings(), roles, notes + on_cells, lacking, on_cells)
+    return Source(samples, measurements, len(table), notes=notes + on_cells, absent=lacking, on_cells=on_cells)
 
 
-def _read_cases(data: Data, study: Study, needed: list[str], strict: bool, labelled: bool) -> Table:
-    """The table with a row for each case, however the file lays them out."""
-    table = read_table(data, study.sheet, strict=strict or not labelled)
-    wanted = [column for name in (*needed, *study.predictor, study.label or "label") for column in table.matching(name)]
-    table = redcap.joined_forms(table, study, wanted)
-    return by_eye(table, study.label if labelled else None, needed)
+def _read_cases(data: Data, study: Study, expected: Expected | None, labelled: bool) -> tuple[Table, Roles]:
+    """The table with a row for each case, however the file lays them out, and its columns' roles."""
+    trained = expected.columns if expected and expected.columns else Columns([], [])
+    table = read_table(data, study.sheet, strict=expected is None or not labelled)
+    if record := redcap.record_column(table):
+        study = study.with_roles({"patient": record})
+        wanted = [*trained.names, *study.predictor, study.label or "label"]
+        table = redcap.joined_forms(table, record, study, [one for name in wanted for one in table.matching(name)])
+    table = by_eye(table, study.label if labelled else None, trained.names)
+    predictors = frozenset(filter(None, map(table.find, trained.names)))
+    roles = find_roles(table, study, strict=expected is None, reserved=predictors)
+    return table.emptied([*study.missing, *trained.missing], keep=[roles.patient, roles.visit, table.find("id")]), roles
 
 
 def _unused(table: Table, used: Collection[str], why: str) -> list[str]:

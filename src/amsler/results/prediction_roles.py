@@ -63,8 +63,8 @@ def _truth_and_call(table: Table, study: Study) -> tuple[str | None, str | None]
     if not calls and given != "Label" and _is_from_pycaret_2(table, is_label_given=bool(given)):
         calls = ["Label"]
     truths = [column for column, name in names.items() if _TRUTH.fullmatch(name) and _holds_classes(table, column)]
-    if not given and truths and (label := table.find("label")) in names and table.text(label) != table.text(truths[0]):
-        truths.append(label)
+    if (label := table.find("label")) and label in names and truths:
+        truths = [*(column for column in truths if set(table.text(column)) & set(table.text(label))), label]
     if not given and len({tuple(table.text(column)) for column in truths}) > 1:
         raise AmbiguityError(
             f"{table.name}: the true class could be any of {listing(truths)}.",

@@ -34,7 +34,8 @@ def find_resamples(table: Table) -> Resamples:
     for column in columns:
         names += table.text(column)
     repeats = names.str.extract(_REPEAT)[0].fillna("")
-    if own := table.find("repeat", "repetition", "rep"):
+    own = table.find("repeat", "repetition", "rep") if columns else None  # without folds, it is a repeated scan
+    if own:
         repeats = pd.Series(table.text(own))
     folds = names.str.replace(_REPEAT, "", regex=True).str.removesuffix(".0")
     return Resamples([*columns, *filter(None, [own])], unify(folds.tolist()), repeats.tolist())

@@ -15,7 +15,7 @@ from amsler.data.sheets import write_csv
 from amsler.data.splits import Splits
 from amsler.errors import InputError, require_extra
 from amsler.findings import Finding, count, singly
-from amsler.models.registry import TIMM, find_entry
+from amsler.models.registry import TIMM, Entry, find_entry
 from amsler.names import SPLITS
 from amsler.outcomes import settle_positive
 from amsler.progress import announce, say
@@ -83,12 +83,7 @@ def _train(study: Study) -> Run:
             from amsler.run.cluster import fit_on_cluster
 
             fit_on_cluster(trainer, entries, run.versions)
-        teams = {entry.name: trainer.train(entry, announce=not study.ray) for entry in entries}
-        trained = {name: one for team in teams.values() for name, one in team.items()}
-        members = {name: leader for leader, team in teams.items() for name in team if name != leader}
-        selection = select(*_tables(trained, trainer), list(teams), scorer_of(study))
-        if selection.winners:
-            trained[selection.model] = _best_per_fold(selection, trained)
+        trained, members, selection = _fit_and_select(trainer, entries)
         predictions, history = _tables(trained, trainer)
         selected = trained[selection.model]
         findings += _unused(selected.unused, run.noun)
@@ -107,6 +102,19 @@ def _train(study: Study) -> Run:
         exhibits = explain(trainer, trained, results, gather_exhibits(whole, results.findings))
         publish(staging, results, exhibits, predictions, history)
     return Run(out)
+
+
+def _fit_and_select(trainer: Trainer, entries: list[Entry]) -> tuple[dict[str, Trained], dict[str, str], Selection]:
+    """Every model by name, the ensemble that each member is part of, and the model that the run stands by."""
+    teams = {entry.name: trainer.train(entry, announce=not trainer.study.ray) for entry in entries}
+    trained = {name: one for team in teams.values() for name, one in team.items()}
+    members = {name: leader for leader, team in teams.items() for name in team if name != leader}
+    if len(teams) == 1:
+        return trained, members, Selection(entries[0].name)
+    selection = select(*_tables(trained, trainer), list(teams), scorer_of(trainer.study))
+    if selection.winners:
+        trained[selection.model] = _best_per_fold(selection, trained)
+    return trained, members, selection
 
 
 def _tables(trained: dict[str, Trained], trainer: Trainer) -> tuple[Predictions, pd.DataFrame]:
