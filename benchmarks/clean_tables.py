@@ -163,7 +163,7 @@ def share(hits: int, total: int) -> str:
 
 if __name__ == "__main__":
     tables = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    first = int(sys.argv[2]) if len(sys.argv) > 2 else 10_000
+    first = int(sys.argv[2]) if len(sys.argv) > 2 else 20_000
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(first, first + tables):
