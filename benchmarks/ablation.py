@@ -18,12 +18,12 @@ from common import trainer
 from PIL import Image
 from timing import real_data
 
-from amsler.data.disturbances import DISTURBANCES
-from amsler.data.preparation import EVENED
-from amsler.models.registry import find_entry
-from amsler.models.scans import regimens
-from amsler.models.scans.auto import BLUEPRINT
-from amsler.models.scans.network import fit_network
+from amsler.data.imaging.corruptions import CORRUPTIONS
+from amsler.data.imaging.preprocessing import EVENED
+from amsler.models.image import train_config
+from amsler.models.image.auto import BLUEPRINT
+from amsler.models.image.network import fit_network
+from amsler.models.registry import find_model
 from amsler.stats.resampling import Scored
 from amsler.stats.scores import Scorer
 
@@ -31,7 +31,7 @@ VARIANTS = {  # changes to the blueprint, and to the regimen
     "reference": ({}, {}),
     "20 epochs": ({}, {"epochs": 20}),
     "whole scan at 224 × 224": ({"preparation": EVENED}, {}),
-    "the papers' augmentation": ({}, {"augmentation": regimens.AUGMENTED_CNN.augmentation}),
+    "the papers' augmentation": ({}, {"augmentation": train_config.AUGMENTED_CNN.augmentation}),
     "ConvNeXt-Atto": ({"name": "convnext_atto.d2_in1k"}, {"rate": 5e-4}),
 }
 AS_OCTID = np.array([0, 1, 0, 2])  # CNV, DME, DRUSEN and NORMAL, as AMD, DR and NORMAL
@@ -53,13 +53,16 @@ def main(scratch: Path, variants: list[str]) -> None:
     listed = pd.DataFrame({"path": map(str, paths), "label": [path.parent.name for path in paths]})
     kermany, octid = trainer(real_data() / "scans/kermany", scratch), trainer(listed, scratch)
     held = np.union1d(kermany.splits.final.val, kermany.splits.final.test)
-    clean, changes = kermany.cohort.inputs[held], cycle(change for _, change in DISTURBANCES.values())
+    clean, changes = kermany.cohort.inputs[held], cycle(change for _, change in CORRUPTIONS.values())
     wide = clean.of_pictures(map(widened, clean.originals()), scratch, 1)
     disturbed = clean.of_pictures((next(changes)(one) for one in clean.originals()), scratch, 1)
     print("| variant | Kermany | widened | disturbed | OCTID | OCTID, DR AUC | reverse | reverse, DME AUC |")
     for name in variants:
-        blueprint, regimen = BLUEPRINT | VARIANTS[name][0], replace(regimens.AUTO, **{"epochs": 8} | VARIANTS[name][1])
-        entry = replace(find_entry("auto", "scans"), blueprint=blueprint)
+        blueprint, regimen = (
+            BLUEPRINT | VARIANTS[name][0],
+            replace(train_config.AUTO, **{"epochs": 8} | VARIANTS[name][1]),
+        )
+        entry = replace(find_model("auto", "scans"), blueprint=blueprint)
         tasks = [
             replace(one.task(one.splits.final), start=one.start(entry), folder=Path(tempfile.mkdtemp(dir=scratch)))
             for one in (kermany, octid)

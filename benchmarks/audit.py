@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from amsler.audit import ladder
+from amsler.audit import generalisation
 from amsler.audit.models import audit_model
 from amsler.results.history import COLUMNS
 from amsler.results.predictions import OPTIONAL, Predictions
@@ -47,7 +47,10 @@ def false_alarms(studies: int) -> None:
     for rows in (100, 300, 1_000, 10_000):
         for classes in (2, 4):
             parts = (study(rows, classes).parts["m"] for _ in range(studies))
-            outcomes = [(any(s.judged for s in ladder.climb(one)), not ladder.falls_literally(one)) for one in parts]
+            outcomes = [
+                (any(s.judged for s in generalisation.compare_splits(one)), not generalisation.falls_literally(one))
+                for one in parts
+            ]
             print(f"| {rows:,} | {classes} | {share([a for a, _ in outcomes])} | {share([b for _, b in outcomes])} |")
 
 

@@ -16,8 +16,8 @@ from scipy import stats
 
 from amsler import InputError
 from amsler.audit.data import audit_content
+from amsler.config import Study
 from amsler.data.cohort import read_cohort
-from amsler.study import Study
 
 # name: (mean, standard deviation, decimals). Some names are near to those that the rules look for.
 MEASUREMENTS = {

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from amsler.config import Study
 from amsler.data.cohort import read_cohort
 from amsler.outcomes import positive_class
-from amsler.run.fitting import Trainer
-from amsler.run.planning import plan
-from amsler.study import Study
+from amsler.training.planning import plan
+from amsler.training.trainer import Trainer
 
 
 def trainer(data: object, scratch: Path, **settings: object) -> Trainer:

@@ -13,13 +13,13 @@ import numpy as np
 
 
 def amsler(folder: Path) -> list[list[str]]:
-    from amsler.copies.pictures import copied_pictures
+    from amsler.audit.duplicates.scans import duplicate_scans
+    from amsler.config import Study
     from amsler.data.sources import read_source
-    from amsler.study import Study
 
     study = Study.of(data=folder)
     source = read_source(folder, study, labelled=False)
-    return source.samples["id"].groupby(copied_pictures(source.inputs, study.jobs)).agg(list).tolist()
+    return source.samples["id"].groupby(duplicate_scans(source.inputs, study.jobs)).agg(list).tolist()
 
 
 def perceptual_hash(path: Path) -> int:

@@ -8,14 +8,13 @@ from common import trainer
 from timing import seconds
 
 from amsler import process
+from amsler.config import Machine, ModelOptions, Study
 from amsler.data.sources import read_source
-from amsler.models.nets import loop
-from amsler.models.nets.device import Device
-from amsler.models.protocol import Machine
-from amsler.models.registry import find_entry
-from amsler.models.scans.network import NetworkModel
-from amsler.models.scans.regimens import FOCAL
-from amsler.study import Study
+from amsler.models.image.nets import loop
+from amsler.models.image.nets.device import Device
+from amsler.models.image.network import NetworkModel
+from amsler.models.image.train_config import FOCAL
+from amsler.models.registry import find_model
 
 process.tune()
 
@@ -23,15 +22,17 @@ process.tune()
 def vgg16_features(folder: str) -> float:
     with tempfile.TemporaryDirectory() as cache:
         study = Study.of(data=folder, cache=cache)
-        backbone = NetworkModel.untrained(find_entry("screen", "scans").blueprint, study.options, 2, 0).backbone
-        return seconds(lambda: backbone.reader(read_source(study.data, study).inputs, Machine(study.jobs)))
+        backbone = NetworkModel.untrained(
+            find_model("screen", "scans").blueprint, study.only(ModelOptions), 2, 0
+        ).backbone
+        return seconds(lambda: backbone.reader(read_source(study.data, study).inputs, Machine(jobs=study.jobs)))
 
 
 def densenet(folder: str, epochs: str, links: str) -> float:
     """With each epoch's learning curve and checkpoint. The training scans are linked in `links`, for the peer."""
     with tempfile.TemporaryDirectory() as scratch:
         fitting = trainer(folder, Path(scratch))
-        task, start = fitting.task(fitting.splits.final), fitting.start(find_entry("densenet201", "scans"))
+        task, start = fitting.task(fitting.splits.final), fitting.start(find_model("densenet201", "scans"))
         for number, (frame, label) in enumerate(
             zip(task.inputs[task.train].frames, task.labels[task.train], strict=True)
         ):

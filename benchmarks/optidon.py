@@ -13,11 +13,11 @@ from timing import real_data, seconds
 
 from amsler import load
 from amsler.arrays import batches
-from amsler.explain.shapley import shapley
-from amsler.models.optidon.ensemble import SUBSETS_AT_ONCE
-from amsler.models.optidon.search import draw_subsets, score_subsets
+from amsler.config import Study
+from amsler.models.tabular.optidon.ensemble import SUBSETS_AT_ONCE
+from amsler.models.tabular.optidon.search import draw_subsets, score_subsets
 from amsler.progress import in_processes
-from amsler.study import Study
+from amsler.stats.shapley import shapley
 
 SUBSETS, PLAIN_SUBSETS, EXPLAINED_ROWS = 10_000, 2_000, 8
 KERNEL_SAMPLES = (64, 96, 128, 160, 192, 224, 256, 320, 384, 512, 1024, 2048)

@@ -77,7 +77,7 @@ def densenet(folder: str, epochs: str) -> float:
 @torch.no_grad()
 def predict(model: str, folder: str, out: str) -> None:
     """The default model's probabilities, with the same preparation and both views, as JSON by id."""
-    from amsler.data.retina import flatten
+    from amsler.data.imaging.retina import flatten
 
     weights, stored = load_file(f"{model}/weights.safetensors"), json.loads(Path(model, "model.json").read_text())
     body = timm.create_model("resnet18", in_chans=1, num_classes=0, global_pool="")

@@ -45,7 +45,7 @@ def vgg16_features(runtime: str, model: str, folder: str) -> float:
 
 
 def predict(runtime: str, model: str, folder: str, out: str) -> None:
-    from amsler.data.retina import flatten
+    from amsler.data.imaging.retina import flatten
 
     answers = _over(folder, _open(runtime, model), lambda image: flatten(image)[0])
     Path(out).write_text(json.dumps(answers, default=np.ndarray.tolist))

@@ -10,10 +10,10 @@ from common import trainer
 from threadpoolctl import threadpool_limits
 from timing import real_data
 
-from amsler.models.registry import find_entry
-from amsler.models.scans.frozen import Features
-from amsler.models.tables.contenders import CONTENDERS
-from amsler.models.tables.screen import rank
+from amsler.models.image.frozen import Features
+from amsler.models.registry import find_model
+from amsler.models.tabular.baselines import BASELINES
+from amsler.models.tabular.screen import rank
 from amsler.stats.intervals import Estimate
 
 FOLDS = 2
@@ -22,16 +22,16 @@ FOLDS = 2
 def ours(scratch: str) -> float:
     """Leaves the features and the folds in `scratch`, for the peer."""
     fitting = trainer(real_data() / "scans/kermany", Path(scratch))
-    task, backbone = fitting.task(fitting.splits.final), fitting.start(find_entry("screen", "scans")).backbone
+    task, backbone = fitting.task(fitting.splits.final), fitting.start(find_model("screen", "scans")).backbone
     task, fold = replace(task, inputs=Features(backbone, task.inputs, task.machine)), np.zeros(len(task.labels), int)
     for number, (_, held) in enumerate(task.splitter.folds(task.train, FOLDS)):
         fold[held] = number
     given = {"features": task.inputs[task.train].numbers, "labels": task.labels[task.train], "folds": fold[task.train]}
-    np.savez(Path(scratch, "screen.npz"), **given, names=list(CONTENDERS))
+    np.savez(Path(scratch, "screen.npz"), **given, names=list(BASELINES))
     start = time.perf_counter()
     with threadpool_limits(1, "blas"):
         Path(scratch, "ranking.json").write_text(
-            json.dumps(rank(task, task.train, CONTENDERS, FOLDS, task.machine.jobs))
+            json.dumps(rank(task, task.train, BASELINES, FOLDS, task.machine.jobs))
         )
     return time.perf_counter() - start
 

@@ -20,15 +20,15 @@ from typer.testing import CliRunner
 
 import amsler
 from amsler.cli import app
+from amsler.config import Study
 from amsler.data.cohort import read_cohort
 from amsler.data.sources import read_source
 from amsler.demo.scans import DEVICES, draw_scan
-from amsler.models.registry import find_entry
+from amsler.models.registry import find_model
 from amsler.outcomes import positive_class
-from amsler.run.fitting import Trainer
-from amsler.run.planning import plan
 from amsler.stats.resampling import Scored
-from amsler.study import Study
+from amsler.training.planning import plan
+from amsler.training.trainer import Trainer
 
 
 def eyes(patients=60, classes=("healthy", "sick"), signal=1.5, seed=0, prefix="P"):
@@ -89,7 +89,7 @@ def trainer(data, folder="bench", **settings):
 def task(data, **settings):
     """With a `model`, it holds that model's untrained network."""
     fitting = trainer(data, **settings)
-    start = fitting.start(find_entry(settings["model"], "scans")) if "model" in settings else None
+    start = fitting.start(find_model(settings["model"], "scans")) if "model" in settings else None
     return replace(fitting.task(fitting.splits.final), start=start)
 
 

@@ -13,9 +13,9 @@ from PIL import Image, ImageEnhance, ImageOps
 from scipy import fft, stats
 
 import amsler
-from amsler.copies.filters import halve
-from amsler.copies.phash import phash
-from amsler.copies.rows import copied_rows
+from amsler.audit.duplicates.filters import halve
+from amsler.audit.duplicates.phash import phash
+from amsler.audit.duplicates.rows import duplicate_rows
 from amsler.stats.separation import by_cut
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -140,7 +140,7 @@ def test_categories_repeat_innocently_even_when_they_move_together(seed, columns
     random = np.random.default_rng(seed)
     shared = np.where(random.random((300, columns)) < together, random.random((300, 1)), random.random((300, columns)))
     table = pd.DataFrame(np.where(shared < 0.3, "yes", "no")).add_prefix("x").assign(label=[0, 1] * 150)
-    assert len(set(copied_rows(made.cohort(table).inputs))) == 300
+    assert len(set(duplicate_rows(made.cohort(table).inputs))) == 300
 
 
 @given(st.integers(0, 999))

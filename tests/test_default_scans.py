@@ -13,10 +13,10 @@ from sklearn.datasets import load_sample_images
 
 import amsler
 from amsler import InputError
-from amsler.data import greys, preparation, retina
-from amsler.models.nets import loop
-from amsler.models.scans import auto
-from amsler.results.volumes import eye_answers
+from amsler.data.imaging import intensity, preprocessing, retina
+from amsler.inference.eyes import eye_answers
+from amsler.models.image import auto
+from amsler.models.image.nets import loop
 from amsler.stats.referral import kept_accuracy
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -84,15 +84,15 @@ def test_any_size_can_be_prepared(size):
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (40, 31)])
 def test_growing_a_mask_is_scipys_dilation(shape):
     mask = np.random.default_rng(0).random(shape) < 0.1
-    assert (greys.grow(mask) == ndimage.binary_dilation(mask)).all()
+    assert (intensity.grow(mask) == ndimage.binary_dilation(mask)).all()
 
 
 def test_a_map_goes_back_to_where_it_came_from():
     spot = np.hypot(ROW - 280, COLUMN - 384) < 6
     picture(0.6 * SHAPES["steep"] + 0.9 * spot).save("scan.png")
     scans = made.read(Path("scan.png")).inputs
-    seen = (preparation.prepare(scans, preparation.RETINA)[0] > 220).astype(np.float32)
-    back = preparation.onto_original(scans, preparation.RETINA, seen, (512, 400))
+    seen = (preprocessing.prepare(scans, preprocessing.RETINA)[0] > 220).astype(np.float32)
+    back = preprocessing.onto_original(scans, preprocessing.RETINA, seen, (512, 400))
     assert ndimage.center_of_mass(back) == pytest.approx((280, 384), abs=2)
 
 
@@ -100,7 +100,7 @@ def test_a_file_that_changes_during_a_run_is_named():
     scans = made.read(made.scans("scans", ["changed.png"])).inputs
     made.scan(patient=99).save("scans/changed.png")
     with pytest.raises(InputError, match=r"changed\.png was changed"):
-        preparation.prepare(scans, preparation.RETINA)
+        preprocessing.prepare(scans, preprocessing.RETINA)
 
 
 def test_the_budget_sets_the_work_and_a_resumed_run_keeps_its_plan(monkeypatch):
@@ -165,22 +165,22 @@ def test_one_odd_slice_calls_no_disease():
 def test_referral_keeps_the_most_confident():
     scored = made.scored(0, rows=201)
     accuracy, referred = kept_accuracy(scored)(np.ones((201, 1)))[..., 0]
-    right = (scored.called == scored.truth)[np.argsort(scored.probabilities.max(1))]
+    right = (scored.predicted == scored.truth)[np.argsort(scored.probabilities.max(1))]
     np.testing.assert_allclose(accuracy, [right[round(201 * share) :].mean() for share in referred])
     np.testing.assert_allclose(referred, np.arange(11) / 20, atol=0.01)
 
 
 def test_processes_find_the_same_retinas_from_any_folder(monkeypatch):
-    monkeypatch.setattr(preparation, "SCANS_WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(preprocessing, "SCANS_WORTH_A_PROCESS", 2)
     for name in ("first", "second"):  # the second time, the processes are left over from another folder
         Path(name).mkdir()
         monkeypatch.chdir(name)
         scans, done = made.cohort(made.scan_folder(f"retinas-{name}", patients=2), cache="cache").inputs, []
-        preparation.prepare_ahead(scans, preparation.RETINA, 2, meanwhile=partial(done.append, name))
+        preprocessing.prepare_ahead(scans, preprocessing.RETINA, 2, meanwhile=partial(done.append, name))
         assert done == [name]
         for key, image in zip(scans.keys, scans.originals(), strict=True):
-            assert (scans.cache.get(preparation.RETINA, key)["pixels"] == retina.flatten(image)[0]).all()
+            assert (scans.cache.get(preprocessing.RETINA, key)["pixels"] == retina.flatten(image)[0]).all()
     scans = made.cohort(made.scan_folder("moved", patients=2), cache="cache").inputs
     scans.frames[3].path.unlink()
     with pytest.raises(InputError, match="changed or moved"):
-        preparation.prepare_ahead(scans, preparation.RETINA, 2)
+        preprocessing.prepare_ahead(scans, preprocessing.RETINA, 2)

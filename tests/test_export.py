@@ -11,13 +11,12 @@ import pytest
 
 import amsler
 from amsler import InputError
-from amsler.models.classifier import Classifier
-from amsler.models.protocol import Machine
-from amsler.models.registry import find_entry
-from amsler.models.scans.network import NetworkModel
-from amsler.run.finished import open_model
+from amsler.config import Machine, ModelOptions
+from amsler.inference.classifier import Classifier
+from amsler.inference.predictor import open_model
+from amsler.models.image.network import NetworkModel
+from amsler.models.registry import find_model
 from amsler.stats.calibration import Calibration
-from amsler.study import ModelOptions
 
 STORED = Path(__file__).with_name("stored") / "format-1"
 
@@ -53,7 +52,7 @@ def test_a_frozen_backbone_under_a_linear_head():
     ("name", "folds", "scale"), [("vgg16-mlp", 2, 3), made.slow("fusion", 1, 10), ("timm:vit_tiny_patch16_224", 1, 0.5)]
 )
 def test_other_networks_and_the_mean_of_folds(name, folds, scale):
-    blueprint = find_entry(name, "scans").blueprint
+    blueprint = find_model(name, "scans").blueprint
     model = NetworkModel.mean_of([NetworkModel.untrained(blueprint, ModelOptions(), 3, seed) for seed in range(folds)])
     Classifier(model, ["a", "b", "c"], None, Calibration(scale), None, True).save(Path("model"))
     assert np.ptp(check_export("model"), axis=0).max() > 0.001

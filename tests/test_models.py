@@ -13,13 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from amsler import InputError
+from amsler.config import Machine
 from amsler.data.measurements import Measurements
-from amsler.models.classifier import Classifier
-from amsler.models.protocol import Machine
-from amsler.models.registry import ENTRIES, find_entry
-from amsler.models.tables.encoding import Encoder
-from amsler.models.tables.forest import Forest
-from amsler.models.tables.linear import fit_logistic
+from amsler.inference.classifier import Classifier
+from amsler.models.registry import MODELS, find_model
+from amsler.models.tabular.encoding import Encoder
+from amsler.models.tabular.forest import Forest
+from amsler.models.tabular.linear import fit_logistic
 
 CLASSES = ("DRUSEN", "FLUID", "NORMAL")
 
@@ -27,7 +27,7 @@ CLASSES = ("DRUSEN", "FLUID", "NORMAL")
 # The networks are costly, so each takes one count of classes and as few epochs as show that it learns.
 CASES = [
     pytest.param((entry, k), marks=[pytest.mark.slow] * (entry.name in ("cnn", "densenet201", "fusion")))
-    for index, entry in enumerate(ENTRIES)
+    for index, entry in enumerate(MODELS)
     for k in ([2] if entry.name == "optidon" else [2 + index % 2] if entry.kind == "scans" else (2, 3))
 ]
 EPOCHS = {"vgg16-mlp": 10, "auto": 5}
@@ -104,7 +104,7 @@ def test_encoding_uses_only_the_fitted_rows():
 
 
 def test_a_damaged_or_newer_model_is_refused():
-    made.trainer(made.eyes()).train(find_entry("lr", "table"))["lr"].classifiers[None].save(Path("m"))
+    made.trainer(made.eyes()).train(find_model("lr", "table"))["lr"].classifiers[None].save(Path("m"))
     weights, settings = Path("m/weights.safetensors"), Path("m/model.json")
     weights.write_bytes(weights.read_bytes()[:-1] + b"x")
     with pytest.raises(InputError, match="damaged"):

@@ -15,16 +15,15 @@ from torchvision.transforms.v2 import functional as transforms
 
 import amsler
 from amsler import InputError
-from amsler.data.preparation import PLAIN
-from amsler.models.nets import architectures, augmentation, checkpoint, loop, weights, winograd
-from amsler.models.nets.committee import Committee, fold_norms
-from amsler.models.nets.device import Device
-from amsler.models.nets.gradcam import grad_cam
-from amsler.models.protocol import Machine
-from amsler.models.registry import find_entry
-from amsler.models.scans import regimens
-from amsler.models.scans.network import NetworkModel, fit_network
-from amsler.study import ModelOptions
+from amsler.config import Machine, ModelOptions
+from amsler.data.imaging.preprocessing import PLAIN
+from amsler.models.image import train_config
+from amsler.models.image.nets import architectures, augmentation, checkpoint, loop, weights, winograd
+from amsler.models.image.nets.device import Device
+from amsler.models.image.nets.ensemble import Ensemble, fold_norms
+from amsler.models.image.nets.gradcam import grad_cam
+from amsler.models.image.network import NetworkModel, fit_network
+from amsler.models.registry import find_model
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 TINY = "test_resnet"
@@ -70,7 +69,7 @@ def test_densenet_trains_its_last_blocks(blocks, first):
 
 def test_vgg16_features_equal_the_plain_networks():
     scans = made.read(made.scan_folder("scans", patients=1, each=1)).inputs
-    backbone = NetworkModel.untrained(find_entry("vgg16-mlp", "scans").blueprint, ModelOptions(), 2, 0).backbone
+    backbone = NetworkModel.untrained(find_model("vgg16-mlp", "scans").blueprint, ModelOptions(), 2, 0).backbone
     pictures = [Image.open(path).convert("RGB").resize((224, 224), 2) for path in sorted(Path("scans").rglob("*.png"))]
     batch = torch.stack([transforms.to_image(one) for one in pictures]) / 255
     batch = transforms.normalize(batch, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
@@ -102,8 +101,8 @@ def test_quickened_networks_answer_as_before(architecture, name):
     for layer in (one for network in networks for one in network.modules()):
         if isinstance(layer, nn.BatchNorm2d | nn.Linear):
             nn.init.uniform_(layer.weight, -1, 1)  # some start at 0, which would hide what comes before them
-    plain, quick = Committee(networks, mirrored=True), Committee(networks, mirrored=True)
-    assert not plain.quicken(scans=3) and quick.quicken(scans=100)
+    plain, quick = Ensemble(networks, mirrored=True), Ensemble(networks, mirrored=True)
+    assert not plain.optimize_for_cpu(scans=3) and quick.optimize_for_cpu(scans=100)
     assert [any(type(one) is winograd.WinogradConv for one in own.modules()) for own in (plain, quick)] == [False, True]
     with torch.no_grad():
         torch.testing.assert_close(quick(greys), plain(greys), atol=1e-3, rtol=1e-4)
@@ -135,7 +134,7 @@ def test_the_cosine_schedule_is_torchs():
     optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1e-4)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 15)
     for epoch in range(15):
-        assert regimens.FOCAL.rate_at(epoch, 0.7) == pytest.approx(schedule.get_last_lr()[0])
+        assert train_config.FOCAL.rate_at(epoch, 0.7) == pytest.approx(schedule.get_last_lr()[0])
         optimiser.step()
         schedule.step()
 
@@ -144,10 +143,10 @@ def test_augmentation_mirrors_and_turns_but_never_upends():
     torch.manual_seed(0)
     greys = torch.zeros(200, 64, 64)
     greys[:, 10:14, 10:14] = 200
-    same = augmentation.augment(greys, regimens.Augmentation())
+    same = augmentation.augment(greys, train_config.Augmentation())
     mirrored = (same - greys.flip(2)).abs().amax((1, 2)) < 0.1
     assert (mirrored ^ ((same - greys).abs().amax((1, 2)) < 0.1)).all() and 70 < mirrored.sum() < 130
-    brightest = augmentation.augment(greys, regimens.FOCAL.augmentation).flatten(1).argmax(1)
+    brightest = augmentation.augment(greys, train_config.FOCAL.augmentation).flatten(1).argmax(1)
     angles = torch.atan2(31.5 - brightest // 64, (brightest % 64 - 31.5).abs()).rad2deg()
     assert 26 < angles.min() < 35 and 55 < angles.max() < 64
 
@@ -156,8 +155,8 @@ def test_frozen_layers_stay_frozen_and_the_others_move():
     task = made.task(made.scan_folder("scans", patients=4, each=1), epochs=1)
     blueprint = {"architecture": "densenet201", "blocks": 1, "preparation": PLAIN, "classes": 2}
     network, before = (architectures.build(blueprint, True) for _ in range(2))
-    feed = loop.Feed(network, Device.of(Machine(2)), lambda rows: task.inputs[rows].pixels(), False)
-    loop.train(feed, task, replace(regimens.FOCAL, epochs=1))
+    feed = loop.Feed(network, Device.of(Machine(jobs=2)), lambda rows: task.inputs[rows].pixels(), False)
+    loop.train(feed, task, replace(train_config.FOCAL, epochs=1))
     moved = {name: not one.cpu().equal(before.state_dict()[name]) for name, one in network.state_dict().items()}
     assert not any(value for name, value in moved.items() if name.startswith("frozen"))
     assert all(value for name, value in moved.items() if name.startswith("trained") and name.endswith("weight"))
@@ -165,11 +164,11 @@ def test_frozen_layers_stay_frozen_and_the_others_move():
 
 def test_early_stopping_keeps_the_best_epoch():
     task = made.task(made.scan_folder("scans", patients=8), model=f"timm:{TINY}", weights=own_weights(TINY))
-    regimen = replace(regimens.FINE_TUNING, epochs=40, patience=2, rate=0.01)
+    regimen = replace(train_config.FINE_TUNING, epochs=40, patience=2, rate=0.01)
     fit = fit_network(task, regimen)
     best = fit.details["best_epoch"]
     assert (best, len(fit.history)) == (fit.history["val_accuracy"].argmax() + 1, best + 2)
-    right = fit.validation[np.arange(len(fit.validation)), task.labels[task.checks[0][1]]]
+    right = fit.validation[np.arange(len(fit.validation)), task.labels[task.inner_splits[0][1]]]
     assert -np.log(right).mean() == pytest.approx(fit.history["val_loss"][best - 1], abs=0.02)
 
 
@@ -247,13 +246,13 @@ def lesions(folder, scans):
 def test_a_heat_map_finds_a_planted_lesion_and_depends_on_the_weights(name):
     lesions("train", 40)
     places, task = lesions("new", 12), made.task(Path("train"), model=name, epochs=8)
-    model, new = find_entry(name, "scans").fit(task).model, made.read(Path("new"))
+    model, new = find_model(name, "scans").fit(task).model, made.read(Path("new"))
     inputs = new.inputs[new.samples["id"].searchsorted("lesion") :]
-    maps = model.heat_maps(inputs, np.ones(6, int), Machine(2))
+    maps = model.heat_maps(inputs, np.ones(6, int), Machine(jobs=2))
     peaks = np.column_stack(np.unravel_index(maps.reshape(6, -1).argmax(1), (224, 224)))
     assert (abs(peaks - list(places.values())).max(1) < 20 + 32).sum() >= 5  # within a map's cell of its edge
     random = architectures.build(model.backbone.blueprint, False)
-    greys, device = model.backbone.greys(inputs), Device.of(Machine(2, "cpu"))
+    greys, device = model.backbone.greys(inputs), Device.of(Machine(jobs=2, device="cpu"))
     scrambled = grad_cam(random, greys, np.random.default_rng(0).normal(size=random(torch.tensor(greys)).shape), device)
     assert abs(scrambled - maps).mean() > 0.03
 

@@ -17,14 +17,14 @@ from sklearn.svm import SVC
 
 import amsler
 from amsler import InputError
+from amsler.config import Machine
 from amsler.demo.table import DESCRIBED, synthetic_table
-from amsler.explain.reasons import MOST_FEATURES, OTHERS, contributions
-from amsler.explain.shapley import shapley
-from amsler.models.optidon import ensemble, members, search
-from amsler.models.protocol import Machine
-from amsler.models.registry import find_entry
-from amsler.models.tables.background import background_of
+from amsler.models.registry import find_model
+from amsler.models.tabular.attribution import MOST_FEATURES, OTHERS, contributions
+from amsler.models.tabular.background import background_of
+from amsler.models.tabular.optidon import ensemble, members, search
 from amsler.stats.groups import compare_classes
+from amsler.stats.shapley import shapley
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 QUICK = {"subsets": 60, "trials": 2}
@@ -156,7 +156,7 @@ def test_shap_values_sum_to_the_prediction(name, classes, noise):
         pd.DataFrame(np.random.default_rng(0).random((80, noise))).add_prefix("x")
     )
     trainer = made.trainer(table, **QUICK)
-    classifier, inputs = trainer.train(find_entry(name, "table"))[name].classifiers[None], trainer.cohort.inputs
+    classifier, inputs = trainer.train(find_model(name, "table"))[name].classifiers[None], trainer.cohort.inputs
     names, values, base = contributions(classifier, inputs[np.arange(6)], 2)
     expected = classifier.calibration(classifier.model.predict(inputs[np.arange(6)], Machine()))
     np.testing.assert_allclose(base + values.sum(1), expected, atol=1e-9)

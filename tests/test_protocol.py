@@ -119,10 +119,10 @@ def test_a_few_positives_in_noise_are_no_leak():
 def test_auto_scores_only_what_it_trained_on_and_a_repeat_keeps_its_epochs(monkeypatch):
     def on_hardware(limits, name):
         for kind in ("GPU", "QUICK_CPU", "PLAIN_CPU"):
-            monkeypatch.setattr(f"amsler.models.scans.auto.{kind}", limits)
-        monkeypatch.setattr("amsler.models.nets.device.Device.name", name)
+            monkeypatch.setattr(f"amsler.models.image.auto.{kind}", limits)
+        monkeypatch.setattr("amsler.models.image.nets.device.Device.name", name)
 
-    monkeypatch.setattr("amsler.models.scans.auto.FEWEST_SCANS", 8)
+    monkeypatch.setattr("amsler.models.image.auto.FEWEST_SCANS", 8)
     on_hardware((2, 16), "one kind")
     first = made.command("train", made.scan_folder("scans", patients=12, each=1))
     sizes = {name: split.n for name, split in first.results.models["auto"].splits.items()}

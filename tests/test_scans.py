@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from amsler import InputError
-from amsler.data import scans
-from amsler.data.greys import standardise
+from amsler.data.imaging import scans
+from amsler.data.imaging.intensity import standardise
 
 PICTURE = made.scan()
 GREY = np.asarray(PICTURE)

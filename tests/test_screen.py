@@ -10,10 +10,10 @@ from lightgbm import LGBMClassifier
 from sklearn import discriminant_analysis, dummy, ensemble, linear_model, naive_bayes, neighbors, svm, tree
 
 import amsler
-from amsler.models.protocol import Machine
-from amsler.models.tables import contenders
-from amsler.models.tables.heads import Learner
-from amsler.models.tables.tabular import TableModel, fit_table
+from amsler.config import Machine
+from amsler.models.tabular import baselines
+from amsler.models.tabular.heads import Learner
+from amsler.models.tabular.model import TableModel, fit_table
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 REFERENCES = {
@@ -39,14 +39,14 @@ def agreement(name, classes, columns):
     labels = random.integers(classes, size=400)
     matrix = random.normal(size=(400, columns)) + random.normal(size=(classes, columns))[labels] * 2 / columns**0.5
     matrix, task = matrix.astype(np.float32), made.task(made.eyes(30, list("abc"[:classes])))
-    head = contenders.CONTENDERS[name].fit(matrix[:150], labels[:150], task)
+    head = baselines.BASELINES[name].fit(matrix[:150], labels[:150], task)
     expected = REFERENCES[name].fit(matrix[:150], labels[:150]).predict(matrix[150:])
     np.testing.assert_allclose(head(matrix).sum(1), 1, atol=1e-5)
     return (head(matrix[150:]).argmax(1) == expected).mean()
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", contenders.CONTENDERS)
+@pytest.mark.parametrize("name", baselines.BASELINES)
 def test_each_model_is_what_its_name_says(name, classes):
     assert agreement(name, classes, 6) >= (0.85 if name == "gbc" else 0.99)  # gbc cuts on histograms
 
@@ -57,18 +57,18 @@ def test_the_span_changes_no_linear_model(name):
 
 
 @pytest.mark.parametrize("columns", [0, 200])
-@pytest.mark.parametrize("name", contenders.CONTENDERS)
+@pytest.mark.parametrize("name", baselines.BASELINES)
 def test_any_winner_can_be_stored(name, columns):
     table = made.eyes(40, ("a", "b", "c"))
     noise = {f"RNFL [µm], {n}": one for n, one in enumerate(np.random.default_rng(0).normal(size=(columns, 80)))}
     task = made.task(table.join(pd.DataFrame(noise, index=table.index)))
-    model = fit_table(task, [contenders.CONTENDERS[name]]).model
+    model = fit_table(task, [baselines.BASELINES[name]]).model
     restored = TableModel.restore(*model.state())
     np.testing.assert_array_equal(restored.predict(task.inputs, Machine()), model.predict(task.inputs, Machine()))
 
 
 def test_the_screen_keeps_every_row_with_a_real_auc_or_a_reason(monkeypatch):
-    monkeypatch.setitem(contenders.CONTENDERS, "qda", Learner("broken", lambda *_: 1 / 0))
+    monkeypatch.setitem(baselines.BASELINES, "qda", Learner("broken", lambda *_: 1 / 0))
     run = amsler.train(made.eyes(60, ("a", "b", "c")), recipe="learning-dynamics")
     rows = {one.name: one for one in run.results.models["screen"].fitted[0].screen}
     assert set(rows) == set(REFERENCES) and list(rows)[-2:] == ["dummy", "qda"]

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amsler import InputError
+from amsler.config import Study
 from amsler.data.splits import Splitter
-from amsler.run.planning import plan
-from amsler.study import Study
+from amsler.training.planning import plan
 
 
 def split(labels, groups, folds, seed=0, given=None, is_table=False):
@@ -28,7 +28,7 @@ def test_patients_stay_together_and_every_part_has_every_class(seed, classes, fo
     splits = split(labels, groups, folds, seed)
     for fold in splits.folds:
         assert sorted({*fold.train, *fold.val, *fold.test}) == list(range(len(labels)))
-        for fitted, val in fold.checks:
+        for fitted, val in fold.inner_splits:
             patients = [set(groups[rows]) for rows in (fitted, val, fold.test)]
             assert sum(map(len, patients)) == len(set().union(*patients))
             assert all(len(set(labels[rows])) == classes for rows in (fitted, val, fold.test))

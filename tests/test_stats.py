@@ -13,7 +13,7 @@ from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
 from amsler.stats import calibration, comparison, ranking
-from amsler.stats.agreement import confusion
+from amsler.stats.confusion_metrics import confusion
 from amsler.stats.intervals import mean_of_folds
 from amsler.stats.resampling import Scored
 from amsler.stats.scores import Scorer
@@ -30,7 +30,7 @@ def from_counts(tp, fn, tn, fp):
 def test_metrics_equal_scikit_learns(seed, classes, decimals):
     one = made.scored(seed, classes=classes, each=3, decimals=decimals)
     scores = Scorer(positive=1 if classes == 2 else None).score(one)
-    y, called, p, targets = one.truth, one.called, one.probabilities, [1] if classes == 2 else range(classes)
+    y, called, p, targets = one.truth, one.predicted, one.probabilities, [1] if classes == 2 else range(classes)
     precision, recall, f1, _ = sk.precision_recall_fscore_support(y, called)
     expected = {
         "accuracy": sk.accuracy_score(y, called),
@@ -54,7 +54,7 @@ def test_metrics_equal_scikit_learns(seed, classes, decimals):
 @given(seeds)
 def test_calibration_errors_equal_a_plain_binning(seed):
     one = made.scored(seed)
-    right, confidence = one.called == one.truth, one.probabilities.max(1)
+    right, confidence = one.predicted == one.truth, one.probabilities.max(1)
     observed, predicted = calibration_curve(right, confidence, n_bins=10)
     counts = np.histogram(confidence, 10, (0, 1))[0]
     scores = Scorer().score(one, curves=True)
@@ -71,7 +71,7 @@ def test_weighting_patients_equals_repeating_their_rows(seed, decimals):
     positive, score = repeated.truth == 0, repeated.probabilities[:, 0]
     expected = [sk.roc_auc_score(positive, score), sk.average_precision_score(positive, score)]
     assert ranking.auc_and_average_precision(one, 0)(weights)[:, 0] == approx(expected, abs=1e-5)
-    assert (confusion(one)(weights)[..., 0] == sk.confusion_matrix(repeated.truth, repeated.called)).all()
+    assert (confusion(one)(weights)[..., 0] == sk.confusion_matrix(repeated.truth, repeated.predicted)).all()
 
 
 def test_copying_each_patients_row_does_not_narrow_an_interval():
@@ -84,7 +84,7 @@ def test_copying_each_patients_row_does_not_narrow_an_interval():
 def test_intervals_match_scipys_bootstrap():
     one = made.scored(1, rows=1500)
     reference = stats.bootstrap(
-        (one.truth, one.called), sk.cohen_kappa_score, paired=True, method="percentile", n_resamples=500, rng=0
+        (one.truth, one.predicted), sk.cohen_kappa_score, paired=True, method="percentile", n_resamples=500, rng=0
     ).confidence_interval
     kappa = Scorer().score(one).metrics["kappa"]
     assert (kappa.low, kappa.high) == approx(tuple(reference), abs=0.006)
@@ -156,7 +156,7 @@ def test_thresholds(seed, wanted):
 
 def test_paired_accuracy_is_mcnemars_test():
     first = from_counts(40, 10, 50, 0)
-    called = first.called.copy()
+    called = first.predicted.copy()
     called[:15], called[40:44] = 0, 1
     assert comparison.accuracy_difference(first, replace(first, called=called)).p == approx(
         stats.chi2.sf(11**2 / 19, 1)

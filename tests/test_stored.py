@@ -14,9 +14,9 @@ import pytest
 
 import amsler
 from amsler import InputError
-from amsler.data import greys, retina
-from amsler.models.registry import FAMILIES, find_entry
-from amsler.models.tables.boosters import LightGBM
+from amsler.data.imaging import intensity, retina
+from amsler.models.registry import FAMILIES, find_model
+from amsler.models.tabular.boosters import LightGBM
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 STORED = Path(__file__).with_name("stored")
@@ -44,7 +44,7 @@ def test_a_stored_run_opens_and_answers_as_it_did(folder):
 @pytest.fixture(scope="module")
 def table_model(tmp_path_factory):
     trainer = made.trainer(made.eyes(), folder := tmp_path_factory.mktemp("table"))
-    trainer.train(find_entry("auto", "table"))["auto"].classifiers[None].save(folder / "model")
+    trainer.train(find_model("auto", "table"))["auto"].classifiers[None].save(folder / "model")
     return folder / "model"
 
 
@@ -72,7 +72,7 @@ def test_changed_settings_are_noticed(table_model, old, new):
 def test_a_change_in_preparing_scans_is_noticed_despite_the_cache(tiny_run, monkeypatch):
     scan = next(STORED.rglob("*.png"))
     amsler.load(tiny_run.folder).predict(scan)
-    monkeypatch.setattr(retina, "stretch", lambda *given: np.sqrt(greys.stretch(*given)))
+    monkeypatch.setattr(retina, "stretch", lambda *given: np.sqrt(intensity.stretch(*given)))
     with pytest.raises(InputError, match="no longer gives the answers"):
         amsler.load(tiny_run.folder).predict(scan)
 

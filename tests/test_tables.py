@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amsler import InputError
-from amsler.data import sheets
-from amsler.data.tables import read_table
+from amsler.io import spreadsheets
+from amsler.io.tables import read_table
 from amsler.outcomes import positive_class
 
 CLEAN = made.eyes(12)
@@ -154,7 +154,7 @@ def test_another_encoding_is_not_guessed():
 
 def test_too_many_columns_are_refused():
     with pytest.raises(InputError, match="limits"):
-        read_table(saved(",".join(["x"] * (sheets.MAX_COLUMNS + 1)) + "\n1,2"))
+        read_table(saved(",".join(["x"] * (spreadsheets.MAX_COLUMNS + 1)) + "\n1,2"))
 
 
 def test_none_and_na_are_classes_and_leading_zeros_tell_patients_apart():
@@ -193,6 +193,6 @@ def test_positive_class(classes, positive):
 @given(st.lists(st.text("=+-@'a1(", min_size=1, max_size=5), min_size=1, max_size=5))
 def test_written_text_is_inert_and_reads_back(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "inert.csv"
-    sheets.write_csv(pd.DataFrame({"=name": cells, "x": 1}), path)
+    spreadsheets.write_csv(pd.DataFrame({"=name": cells, "x": 1}), path)
     assert not any(line.startswith(("=a", "=n", "+a", "-a", "@a", "=1")) for line in path.read_text().splitlines())
-    assert [row[0] for row in sheets.read_csv(path)] == ["=name", *cells]
+    assert [row[0] for row in spreadsheets.read_csv(path)] == ["=name", *cells]

@@ -11,7 +11,7 @@ import pydicom
 import pytest
 from PIL import Image
 
-from amsler.data.recording import MAX_FRAMES, header_patient
+from amsler.io.recording import MAX_FRAMES, header_patient
 
 FRAMES = np.stack([np.asarray(made.scan("FLUID", 0, number)) for number in range(3)])
 SMALL = np.stack([np.asarray(Image.fromarray(one).resize((224, 224), Image.Resampling.BILINEAR)) for one in FRAMES])

@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from amsler.errors import InputError
-    from amsler.models.optidon.estimator import OptiDON
-    from amsler.run.checking import check
-    from amsler.run.evaluation import evaluate
-    from amsler.run.exporting import export, prepare
-    from amsler.run.finished import Predictor, Run, load
-    from amsler.run.training import train
+    from amsler.inference.predictor import Predictor, Run, load
+    from amsler.models.tabular.optidon.estimator import OptiDON
+    from amsler.run.check import check
+    from amsler.run.evaluate import evaluate
+    from amsler.run.export import export, prepare
+    from amsler.run.train import train
 
 __all__ = ["InputError", "OptiDON", "Predictor", "Run", "check", "evaluate", "export", "load", "prepare", "train"]
 
 # Imported at first use, so that `amsler --help` does not wait for pandas.
 _HOMES = {
     "InputError": "errors",
-    "OptiDON": "models.optidon.estimator",
-    "check": "run.checking",
-    "evaluate": "run.evaluation",
-    "train": "run.training",
-    **dict.fromkeys(("export", "prepare"), "run.exporting"),
-    **dict.fromkeys(("Predictor", "Run", "load"), "run.finished"),
+    "OptiDON": "models.tabular.optidon.estimator",
+    "check": "run.check",
+    "evaluate": "run.evaluate",
+    "train": "run.train",
+    **dict.fromkeys(("export", "prepare"), "run.export"),
+    **dict.fromkeys(("Predictor", "Run", "load"), "inference.predictor"),
 }
 
 

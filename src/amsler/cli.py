@@ -15,7 +15,7 @@ from amsler.findings import count
 from amsler.recipes import RECIPES
 
 if TYPE_CHECKING:
-    from amsler.run.finished import Run
+    from amsler.inference.predictor import Run
 
 BAD_INPUT = 2
 FAILED_VERDICT = 3
@@ -222,7 +222,7 @@ def predict(
 ) -> None:
     """Apply a finished model to new scans or rows."""
     options = dict(locals())
-    from amsler.run.prediction import predict_to_file
+    from amsler.run.predict import predict_to_file
 
     with _bad_input_exits("predict", options | {"reasons": reasons or None}):
         table = predict_to_file(**_given_once(options))
@@ -246,7 +246,7 @@ def serve(
 ) -> None:
     """Answer single cases on a local page, and through a JSON API."""
     with _bad_input_exits(), suppress(KeyboardInterrupt):
-        from amsler.serve.app import serve
+        from amsler.web.app import serve
 
         serve(run, host, port, max_upload, device=device, jobs=jobs)
 
@@ -254,7 +254,7 @@ def serve(
 @app.command()
 def export(run: Finished, out: Annotated[Path, _text("FILE.onnx", "Where the model goes.")]) -> None:
     """Write a model of scans as ONNX, for other runtimes."""
-    from amsler.run.exporting import export
+    from amsler.run.export import export
 
     with _bad_input_exits():
         typer.echo(f"Wrote {export(run, out)}. Its metadata says how scans must be prepared.")

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from amsler.audit import calibration, chance, curves, ladder, verdict
+from amsler.audit import calibration, chance, curves, generalisation, verdict
 from amsler.findings import Finding
 from amsler.results.history import learning_curve
 from amsler.results.predictions import Predictions
@@ -27,10 +27,10 @@ def audit_model(
 
     curve = learning_curve(history, name)
     ailments = curves.check_curve(curve, len(predictions.classes), _val_accuracy(splits)) if curve else []
-    steps = ladder.climb(parts)
+    steps = generalisation.compare_splits(parts)
     findings = [
         *ailments,
-        *ladder.check_ladder(list(splits), steps),
+        *generalisation.check_ladder(list(splits), steps),
         *chance.check_chance(held_out),
         *calibration.check_calibration(held_out),
     ]
@@ -39,7 +39,7 @@ def audit_model(
         verdict=outcome,
         healthy_curves=not ailments if curve else None,
         monotonic=not any(step.judged for step in steps) if len(splits) > 1 else None,
-        literally_monotonic=ladder.falls_literally(parts) if len(splits) > 1 else None,
+        literally_monotonic=generalisation.falls_literally(parts) if len(splits) > 1 else None,
         findings=findings,
         criteria=criteria,
         splits=splits,

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array
-from amsler.data.greys import WHITE
-from amsler.data.scans import Scans
+from amsler.data.imaging.intensity import WHITE
+from amsler.data.imaging.scans import Scans
 
 BATCH = 256
 STRIP = 10  # pixels at the top and bottom, where no retina should be

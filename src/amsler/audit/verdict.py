@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from amsler.audit.curves import final_gap, largest_fall
-from amsler.audit.ladder import is_external
+from amsler.audit.generalisation import is_external
 from amsler.findings import Finding, Verdict
 from amsler.results.schema import Criterion, LearningCurve, SplitResult, Status
 

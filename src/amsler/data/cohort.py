@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from amsler.data.headers import distinct
+from amsler.config import Data, ReadOptions, Study
+from amsler.data.imaging.scan_lists import FRAME
+from amsler.data.imaging.scan_names import as_known_patients
+from amsler.data.imaging.scans import Scans
 from amsler.data.measurements import Measurements
-from amsler.data.scan_lists import FRAME
-from amsler.data.scan_names import as_known_patients
-from amsler.data.scans import Scans
 from amsler.data.sources import Expected, Inputs, Source, data_name, read_source
 from amsler.errors import InputError, listing
 from amsler.findings import Finding, count, singly
+from amsler.io.headers import distinct
 from amsler.names import NO_PATIENT, key, natural, unify
-from amsler.study import Data, Study
 
 MAX_CLASSES = 100
 
@@ -92,7 +92,7 @@ def assemble(sources: list[Source], classes: Sequence[str], study: Study) -> Coh
     return cohort.without(unknown.to_numpy(), finding)
 
 
-def unknown_classes(samples: pd.DataFrame, classes: Sequence[str], study: Study) -> tuple[pd.Series, Finding]:
+def unknown_classes(samples: pd.DataFrame, classes: Sequence[str], study: ReadOptions) -> tuple[pd.Series, Finding]:
     """External samples of classes that the model cannot name."""
     external = samples[samples["split"] == "external"]
     present = set(map(key, external["label"].unique()))

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from amsler.arrays import Array, Floats, Ints
-from amsler.data.cells import Coding, read_numbers
-from amsler.data.tables import Table
+from amsler.config import ReadOptions
+from amsler.data.columns.cells import Coding, read_numbers
+from amsler.io.tables import Table
 from amsler.names import key
-from amsler.study import Study
 
 USUAL_DEVIATIONS = 2.5  # either side of a column's mean
 Ranges = Mapping[str, Sequence[float]]
@@ -87,7 +87,7 @@ class Measurements:
 
 
 def read_measurements(
-    table: Table, columns: Columns, study: Study, usual: Ranges | None = None
+    table: Table, columns: Columns, options: ReadOptions, usual: Ranges | None = None
 ) -> tuple[Measurements, list[str]]:
     """These columns by name, in whatever order the table has them, and notes on their cells.
 
@@ -99,7 +99,7 @@ def read_measurements(
     for index, name in enumerate(columns.numeric):
         if column := table.find(name):
             trained = None if usual is None else columns.codings.get(name, Coding())
-            numbers[:, index], coding, own = read_numbers(table, column, study, trained, (usual or {}).get(name, ()))
+            numbers[:, index], coding, own = read_numbers(table, column, options, trained, (usual or {}).get(name, ()))
             notes += own
             if coding != Coding():
                 codings[name] = coding
@@ -109,5 +109,5 @@ def read_measurements(
             keys = {cell: key(cell) for cell in set(cells)}
             categories[:, index] = [keys[cell] for cell in cells]
     if usual is None:
-        columns = replace(columns, codings=codings, missing=study.missing)
+        columns = replace(columns, codings=codings, missing=options.missing)
     return Measurements(columns, numbers, categories), notes

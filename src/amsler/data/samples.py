@@ -5,22 +5,22 @@ import re
 import numpy as np
 import pandas as pd
 
-from amsler.data import column_kinds as kinds
-from amsler.data.cells import read_labels, read_numbers
-from amsler.data.own_split import split_names
-from amsler.data.roles import Roles
-from amsler.data.scan_names import eye_in_name
-from amsler.data.tables import Table
+from amsler.config import ReadOptions
+from amsler.data.columns import column_kinds as kinds
+from amsler.data.columns.cells import read_labels, read_numbers
+from amsler.data.columns.own_split import split_names
+from amsler.data.columns.roles import Roles
+from amsler.data.imaging.scan_names import eye_in_name
 from amsler.errors import InputError, listing
+from amsler.io.tables import Table
 from amsler.names import EYE_SPELLINGS, key
-from amsler.study import Study
 
 FIELDS = ["id", "label", "patient", "eye", "visit", "site", "split"]
 DESCRIBED = "described "  # keeps the user's column names apart from ours
 GIVEN = "given "  # before a cell that `predict` hands back as it was typed
 
 
-def labelled_samples(table: Table, roles: Roles, study: Study) -> tuple[pd.DataFrame, list[str]]:
+def labelled_samples(table: Table, roles: Roles, options: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
     """The samples, and notes on how they were read."""
     if not roles.label:
         raise InputError(
@@ -29,13 +29,13 @@ def labelled_samples(table: Table, roles: Roles, study: Study) -> tuple[pd.DataF
     if roles.patient:
         table.filled(roles.patient, "Every row needs its patient, to keep patients apart. Fill it in.")
     samples = _identities(table, roles)
-    samples["label"], notes = read_labels(table, roles.label, study)
+    samples["label"], notes = read_labels(table, roles.label, options)
     if roles.site:
         samples["site"] = table.text(roles.site)
     if roles.split:
         samples["split"] = split_names(table, roles.split)
     for column in roles.describe:
-        samples[DESCRIBED + column] = _described_values(table, column, study)
+        samples[DESCRIBED + column] = _described_values(table, column, options)
     if roles.patient:
         notes += note_on_names(table.text(roles.patient), roles.patients)
     return samples, notes
@@ -92,7 +92,7 @@ def _eye_names(table: Table, column: str) -> list[str]:
     return [eyes[cell] for cell in cells] if any(eyes.values()) else cells  # or the user's own code, such as 1 and 2
 
 
-def _described_values(table: Table, column: str, study: Study) -> list[str]:
+def _described_values(table: Table, column: str, options: ReadOptions) -> list[str]:
     cells = table.text(column)
     filled = [cell for cell in cells if cell]
     if filled and (kinds.is_identifying(column, filled) or kinds.is_remark(column, filled)):
@@ -102,4 +102,4 @@ def _described_values(table: Table, column: str, study: Study) -> list[str]:
         )
     if not table.is_numeric(column):
         return cells
-    return ["" if np.isnan(value) else f"{value:.12g}" for value in read_numbers(table, column, study)[0]]
+    return ["" if np.isnan(value) else f"{value:.12g}" for value in read_numbers(table, column, options)[0]]

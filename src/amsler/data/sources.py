@@ -9,19 +9,20 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Mask
-from amsler.data import folders, redcap
-from amsler.data.both_eyes import by_eye
+from amsler.config import Data, Study
+from amsler.data.columns import redcap
+from amsler.data.columns.both_eyes import by_eye
+from amsler.data.columns.predictors import choose_predictors
+from amsler.data.columns.roles import NAMED_ROLES, Roles, find_roles
+from amsler.data.imaging import folders
+from amsler.data.imaging.scan_lists import listed_files, read_listed, with_patients_from_names
+from amsler.data.imaging.scan_names import public_patient
+from amsler.data.imaging.scans import Scans, is_scan
 from amsler.data.measurements import Columns, Measurements, Ranges, read_measurements
-from amsler.data.predictors import choose_predictors
-from amsler.data.roles import NAMED_ROLES, Roles, find_roles
 from amsler.data.samples import FIELDS, labelled_samples, unlabelled_samples
-from amsler.data.scan_lists import listed_files, read_listed, with_patients_from_names
-from amsler.data.scan_names import public_patient
-from amsler.data.scans import Scans, is_scan
-from amsler.data.tables import Table, check_exists, read_table
 from amsler.errors import InputError, listing
 from amsler.findings import Finding
-from amsler.study import Data, Study
+from amsler.io.tables import Table, check_exists, read_table
 
 Inputs = Scans | Measurements
 

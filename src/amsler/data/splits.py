@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from amsler.arrays import Array, Ints
+from amsler.arrays import Array, Ints, Mask
 from amsler.errors import InputError
 from amsler.findings import count
 
@@ -15,6 +16,19 @@ INNER_FOLDS = 5
 SET_ASIDE_ONE_IN = 7
 ROWS_FOR_ONE_CHECK = 5_000  # from here a fifth of the rows validates well enough, at a fifth of the cost
 SHARES = {"train": 0.70, "val": 0.15, "test": 0.15}
+# An external set must be new even to the test set.
+SPLIT_RANKS = {"": 0, "train": 0, "val": 1, "test": 2, "holdout": 2, "external": 3}
+
+
+def split_ranks(split: pd.Series) -> Ints:
+    """Each sample's place in the order of splits. No patient or duplicate may be in two ranks."""
+    return split.map(SPLIT_RANKS).to_numpy(int)
+
+
+def random_patient_folds(patient: Ints, folds: int, seed: int) -> list[Mask]:
+    """Unstratified folds of whole patients, as masks of the rows held out. Patients are numbered from 0."""
+    fold = np.random.default_rng(seed).permutation(patient.max() + 1)[patient] % folds
+    return [fold == number for number in np.unique(fold)]
 
 
 @dataclass(frozen=True)
@@ -22,12 +36,12 @@ class Fold:
     """The rows that one model is fitted on, makes its choices on, and is tested on."""
 
     train: Ints
-    checks: list[tuple[Ints, Ints]]  # (rows to fit, rows to validate): one pair, or inner folds of `train`
+    inner_splits: list[tuple[Ints, Ints]]  # (rows to fit, rows to validate): one pair, or inner folds of `train`
     test: Ints
 
     @property
     def val(self) -> Ints:
-        return np.concatenate([val for _, val in self.checks])
+        return np.concatenate([val for _, val in self.inner_splits])
 
     @property
     def seen(self) -> Ints:

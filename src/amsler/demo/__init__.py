@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from amsler.data.sheets import write_csv
 from amsler.demo.scans import DEVICES, write_scans
 from amsler.demo.table import DESCRIBED, synthetic_table
+from amsler.inference.predictor import Run
+from amsler.io.spreadsheets import write_csv
 from amsler.progress import say
-from amsler.run.finished import Run
-from amsler.run.training import train
+from amsler.run.train import train
 
 
 def run_demo(out: Path) -> Iterator[Run]:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array, Floats, batches
-from amsler.data.preparation import PLAIN, onto_original
-from amsler.data.scans import Scans
-from amsler.models.classifier import Classifier
-from amsler.models.protocol import Machine
-from amsler.models.scans.frozen import FrozenModel
-from amsler.models.scans.network import NetworkModel
+from amsler.config import Machine
+from amsler.data.imaging.preprocessing import PLAIN, onto_original
+from amsler.data.imaging.scans import Scans
+from amsler.inference.classifier import Classifier
+from amsler.models.image.frozen import FrozenModel
+from amsler.models.image.network import NetworkModel
 from amsler.results.explanations import HeatMap, Prepared
 from amsler.results.predictions import CALIBRATED
 

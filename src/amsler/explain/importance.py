@@ -5,8 +5,8 @@ import pandas as pd
 
 from amsler.arrays import Floats, Ints
 from amsler.data.measurements import Measurements
-from amsler.explain.reasons import MOST_FEATURES, OTHERS, contributions
-from amsler.models.classifier import Classifier
+from amsler.inference.classifier import Classifier
+from amsler.models.tabular.attribution import MOST_FEATURES, OTHERS, contributions
 from amsler.results.explanations import Attribution
 from amsler.stats.intervals import Estimate, percentile
 from amsler.stats.resampling import resample

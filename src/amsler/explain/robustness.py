@@ -5,14 +5,14 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from amsler.data.disturbances import DISTURBANCES
-from amsler.data.scans import Scans
-from amsler.models.classifier import Classifier
-from amsler.models.protocol import Machine
-from amsler.models.scans.frozen import FrozenModel
-from amsler.models.scans.network import NetworkModel
+from amsler.config import Machine
+from amsler.data.imaging.corruptions import CORRUPTIONS
+from amsler.data.imaging.scans import Scans
+from amsler.inference.classifier import Classifier
+from amsler.models.image.frozen import FrozenModel
+from amsler.models.image.network import NetworkModel
 from amsler.progress import track
-from amsler.results.schema import Disturbed
+from amsler.results.schema import RobustnessResult
 from amsler.stats.comparison import accuracy_difference
 from amsler.stats.resampling import Scored
 from amsler.stats.scores import Scorer
@@ -22,7 +22,7 @@ MOST_SCANS = 100  # half as many for a model that sees each scan only once, whos
 
 def robustness(
     classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine: Machine, seed: int
-) -> list[Disturbed]:
+) -> list[RobustnessResult]:
     """`rows` are of scans that the classifier has not learned from, indexed as `scans`."""
     assert isinstance(classifier.model, FrozenModel | NetworkModel)
     most = MOST_SCANS // (1 + classifier.model.backbone.is_cached)
@@ -34,11 +34,11 @@ def robustness(
         return Scored(truth, called, probabilities, pd.factorize(rows["patient"])[0])
 
     scored = {("none", f"{len(rows)} test scans as they are"): (clean := score(scans))}
-    for name, (how, disturb) in track(DISTURBANCES.items(), "Disturbing scans", len(DISTURBANCES)):
+    for name, (how, disturb) in track(CORRUPTIONS.items(), "Disturbing scans", len(CORRUPTIONS)):
         with TemporaryDirectory() as folder:
             scored[name, how] = score(scans.of_pictures(map(disturb, scans.originals()), Path(folder), machine.jobs))
     return [
-        Disturbed(
+        RobustnessResult(
             name=name,
             how=how,
             accuracy=Scorer(seed=seed).score(one, calibrated=False).metrics["accuracy"],

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from amsler.arrays import Array, Floats, batches
+from amsler.config import Machine
+from amsler.data.imaging.preprocessing import RETINA, prepare, prepare_ahead
 from amsler.data.measurements import Measurements
-from amsler.data.preparation import RETINA, prepare, prepare_ahead
-from amsler.models.familiarity import LEVELS
-from amsler.models.protocol import Machine, Model
-from amsler.models.scans.frozen import FrozenModel
-from amsler.models.scans.network import NetworkModel
-from amsler.models.tables.encoding import Encoder
-from amsler.models.tables.tabular import TableModel
+from amsler.inference.ood import LEVELS
+from amsler.models.image.frozen import FrozenModel
+from amsler.models.image.network import NetworkModel
+from amsler.models.interface import Model
+from amsler.models.tabular.encoding import Encoder
+from amsler.models.tabular.model import TableModel
 
 USUAL_SCORE = 5  # standard deviations that no value is flagged within
 USUALLY_KNOWN = 0.75  # of a row's cells

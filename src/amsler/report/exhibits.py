@@ -7,8 +7,8 @@ import pandas as pd
 
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
-from amsler.data.sheets import as_text
 from amsler.findings import Finding
+from amsler.io.spreadsheets import as_text
 from amsler.report.pictures import data_uri
 from amsler.results.explanations import Attribution, HeatMap, Prepared
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from amsler.data.sheets import write_csv
+from amsler.io.spreadsheets import write_csv
 from amsler.report import answer, tables
 from amsler.report.exhibits import ABOUT_SAMPLES, MOST_GROUPS, Exhibits
 from amsler.report.manuscript import Account

@@ -209,7 +209,7 @@ def choices(model: ModelResult) -> Table:
 
 def robustness(model: ModelResult) -> Table:
     rows: list[dict[str, Cell]] = [
-        {"Disturbance": one.name, "How": one.how, "Accuracy": one.accuracy, "Change": one.change}
+        {"Corruption": one.name, "How": one.how, "Accuracy": one.accuracy, "Change": one.change}
         for one in model.robustness
     ]
     note = "Simulated. A fall warns of trouble on other devices, but holding up here is no test on another device."

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from amsler.data.tables import Table
 from amsler.errors import InputError, listing
 from amsler.findings import count
+from amsler.io.tables import Table
 from amsler.names import key, unify
 from amsler.results.schema import LearningCurve
 

@@ -23,11 +23,11 @@ def pool(scored: Scored, unit: Ints, positive: int | None, healthy: int | None) 
         probabilities = pd.DataFrame(scored.probabilities).groupby(unit).mean().to_numpy()
         called = probabilities.argmax(1)
         if positive is not None:
-            votes = np.bincount(unit, scored.called == positive) / np.bincount(unit)
+            votes = np.bincount(unit, scored.predicted == positive) / np.bincount(unit)
             called = np.where(votes >= 0.5, positive, 1 - positive)
         return Scored(truth, called, probabilities, patient), BY_MAJORITY
 
-    called = _commonest_disease(scored.called, unit, scored.classes, healthy)
+    called = _commonest_disease(scored.predicted, unit, scored.classes, healthy)
     rows = np.arange(len(unit))
     suspicion = scored.probabilities[rows, called[unit]]
     if healthy is not None:

@@ -89,7 +89,7 @@ class Predictions:
         table = self.table.copy()
         for part in (part for parts in self.parts.values() for part in parts.values() if part.merged):
             table.loc[part.rows.index, "label"] = np.array(part.classes)[part.scored.truth]
-            table.loc[part.rows.index, "predicted"] = np.array(part.classes)[part.scored.called]
+            table.loc[part.rows.index, "predicted"] = np.array(part.classes)[part.scored.predicted]
         probabilities = [CALIBRATED + name for name in self.classes]
         optional = [name for name in OPTIONAL if (table[name] != "").any()]
         rest = [name for name in table if name not in {*LEADING, *probabilities, *OPTIONAL}]

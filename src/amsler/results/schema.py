@@ -78,7 +78,7 @@ class Criterion(BaseModel):
     next_step: str
 
 
-class Contender(BaseModel):
+class ScreenedModel(BaseModel):
     """One of the screen's models, cross-validated on the training rows."""
 
     name: str
@@ -88,7 +88,7 @@ class Contender(BaseModel):
     failure: str | None = None
 
 
-class Fitted(BaseModel):
+class FitSummary(BaseModel):
     """What one fold chose on its validation rows. The stored model has no fold."""
 
     fold: int | None
@@ -102,11 +102,11 @@ class Fitted(BaseModel):
     hardware: str | None = None  # that trained a network
     epochs: int | None = None  # that `auto` chose
     passes: int | None = None  # its limit on scans times epochs
-    screen: list[Contender] = []
+    screen: list[ScreenedModel] = []
     frequencies: dict[str, float] = {}  # how often each feature is in the best subsets
 
 
-class Disturbed(BaseModel):
+class RobustnessResult(BaseModel):
     name: str
     how: str
     accuracy: Estimate
@@ -123,8 +123,8 @@ class ModelResult(BaseModel):
     splits: dict[str, SplitResult]
     steps: list[Step]
     learning_curve: LearningCurve | None
-    fitted: list[Fitted] = []
-    robustness: list[Disturbed] = []
+    fitted: list[FitSummary] = []
+    robustness: list[RobustnessResult] = []
     member_of: str | None = None  # the ensemble that it is part of
     importance: dict[str, dict[str, Estimate]] = {}  # by split and feature: the mean size of its SHAP values
     rank_agreement: dict[str, Estimate] = {}  # of a later split's importance with the test rows'

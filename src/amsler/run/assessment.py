@@ -8,8 +8,9 @@ from amsler.audit.models import audit_model
 from amsler.audit.overlap import check_overlap
 from amsler.audit.selection import Selection
 from amsler.audit.size import check_identity, check_size
-from amsler.data.sheets import write_csv
+from amsler.config import Study
 from amsler.findings import Finding
+from amsler.io.spreadsheets import write_csv
 from amsler.names import is_synthetic
 from amsler.progress import track
 from amsler.report.exhibits import Exhibits
@@ -19,7 +20,6 @@ from amsler.results.predictions import Predictions
 from amsler.results.schema import Provenance, Results
 from amsler.run import folder
 from amsler.stats.scores import Scorer
-from amsler.study import Study
 
 
 def scorer_of(study: Study) -> Scorer:

@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amsler.copies.pictures import copied_pictures
-from amsler.copies.rows import row_keys, telling
+from amsler.audit.duplicates.rows import row_keys, telling
+from amsler.audit.duplicates.scans import duplicate_scans
+from amsler.config import Study
 from amsler.data.cohort import Cohort
+from amsler.data.imaging.scan_names import as_known_patients, patients_in_names
+from amsler.data.imaging.scans import PREPARATION, Frame, Scans
 from amsler.data.measurements import Columns, Measurements
-from amsler.data.scan_names import as_known_patients, patients_in_names
-from amsler.data.scans import PREPARATION, Frame, Scans
-from amsler.data.sheets import write_csv
 from amsler.data.sources import read_source
-from amsler.data.tables import read_table
 from amsler.errors import InputError
 from amsler.findings import Finding, count
+from amsler.io.spreadsheets import write_csv
+from amsler.io.tables import read_table
 from amsler.names import NO_PATIENT, key
 from amsler.run import folder
-from amsler.study import Study
 
 
 def write_contents(cohort: Cohort, columns: Columns | None, where: Path) -> None:
@@ -75,7 +75,7 @@ def _as_known_scans(new: Scans, keys: np.ndarray, run: Path, study: Study) -> tu
             read_source(then.data, then)
         available = cached()
     both = Scans.join([Scans(new.cache, np.array([Frame(one) for one in available], object)), new])
-    originals = pd.Series(both.keys).groupby(copied_pictures(both, study.jobs)).transform("first")
+    originals = pd.Series(both.keys).groupby(duplicate_scans(both, study.jobs)).transform("first")
     message = (
         f"Of the run's scans, {len(keys) - len(available):,} are neither in the cache nor where they were. "
         "Exact copies of them were looked for, but re-saved or edited ones could not be."

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from amsler.config import Study
 from amsler.data.cohort import set_name
-from amsler.data.tables import check_exists
 from amsler.errors import InputError, naming_full_disk
+from amsler.io.tables import check_exists
 from amsler.report.page import METHODS, MODEL_CARD
 from amsler.results.schema import FORMAT, Results
-from amsler.study import Study
 
 RESULTS = "results.json"
 REPORT = "report.html"

@@ -11,12 +11,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from amsler.config import MACHINE_SETTINGS, PATH_SETTINGS, Recorded, Study
 from amsler.data.cohort import Cohort
 from amsler.data.measurements import Measurements
 from amsler.data.sources import Inputs, data_name
 from amsler.errors import listing
-from amsler.results.schema import Fitted, Provenance
-from amsler.study import MACHINE_SETTINGS, PATH_SETTINGS, Recorded, Study
+from amsler.results.schema import FitSummary, Provenance
 
 LIBRARIES = ("numpy", "scipy", "pandas")
 _NO_REPEAT = "This is no exact repeat of the study file's run: {}."
@@ -93,7 +93,7 @@ def departures(run: Provenance, study: Study) -> list[str]:
     return list(map(_NO_REPEAT.format, reasons))
 
 
-def recorded(run: Provenance, study: Study, fits: list[Fitted]) -> Recorded:
+def recorded(run: Provenance, study: Study, fits: list[FitSummary]) -> Recorded:
     """What a repeat needs to know of this run, besides its settings."""
     hardware = next((fit.hardware for fit in fits if fit.hardware), None)
     return Recorded(

@@ -5,11 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from amsler.audit.selection import Selection
+from amsler.config import Study
 from amsler.data.cohort import assemble, read_external, set_name
 from amsler.data.sources import data_name
-from amsler.data.tables import read_table
 from amsler.errors import InputError
 from amsler.findings import Finding, count, singly
+from amsler.inference.predictor import Run
+from amsler.io.tables import read_table
 from amsler.names import NO_PATIENT, key
 from amsler.progress import announce
 from amsler.report.exhibits import gather_exhibits
@@ -18,9 +20,7 @@ from amsler.results.predictions import OPTIONAL, Predictions
 from amsler.run import folder, provenance
 from amsler.run.assessment import assess, publish
 from amsler.run.contents import without_known
-from amsler.run.finished import Run
-from amsler.run.fitting import answers
-from amsler.study import Study
+from amsler.training.trainer import answers
 
 # Faults of the training data that stay with the model. The others are found again from its predictions.
 INHERITED = ("label-leak", "shortcut", "label-conflict", "duplicate")

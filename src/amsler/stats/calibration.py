@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 from amsler.arrays import Floats, Ints, Mask
-from amsler.stats.agreement import ONE_CLASS, ratio
+from amsler.stats.confusion_metrics import ONE_CLASS, ratio
 from amsler.stats.intervals import TAIL, Estimate, Z, around, percentile
 from amsler.stats.resampling import Scored, Statistic
 

@@ -75,7 +75,7 @@ def mean_auc(curves: Sequence[Placements], minus: Sequence[Placements] = ()) -> 
 
 def accuracy_difference(first: Scored, second: Scored) -> Difference:
     """McNemar's test with each patient's disagreements summed, so that their rows count once."""
-    gains = np.bincount(first.patient, (first.called == first.truth) * 1.0 - (second.called == second.truth))
+    gains = np.bincount(first.patient, (first.predicted == first.truth) * 1.0 - (second.predicted == second.truth))
     test = difference(gains.sum() / len(first.truth), (gains**2).sum() / len(first.truth) ** 2)
     return replace(test, estimate=_never_certain(test.estimate, first.patients))
 
@@ -103,7 +103,7 @@ def _never_certain(change: Estimate, patients: int) -> Estimate:
 
 class _Recalls:
     def __init__(self, scored: Scored) -> None:
-        self.scored, self.right = scored, scored.truth == scored.called
+        self.scored, self.right = scored, scored.truth == scored.predicted
         _, self.label, self.rows = np.unique(scored.truth, return_inverse=True, return_counts=True)
         self.recall = np.bincount(self.label, self.right) / self.rows
         self.patients = np.array([scored.patients_among(self.label == k) for k in range(len(self.rows))])

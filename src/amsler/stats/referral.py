@@ -10,9 +10,9 @@ REFERRED = np.arange(11) / 20
 
 def kept_accuracy(scored: Scored) -> Statistic:
     """The accuracy and the share referred, as (2, len(REFERRED), resamples). Ties go or stay together."""
-    confidence = scored.probabilities[np.arange(len(scored.called)), scored.called]
+    confidence = scored.probabilities[np.arange(len(scored.predicted)), scored.predicted]
     band = np.quantile(confidence, REFERRED, method="lower").searchsorted(confidence, "right") - 1
-    tally = scored.tally(2 * band + (scored.called == scored.truth), 2 * len(REFERRED))
+    tally = scored.tally(2 * band + (scored.predicted == scored.truth), 2 * len(REFERRED))
 
     def measure(weights: Floats) -> Floats:
         wrong, right = (tally(weights).reshape(len(REFERRED), 2, -1)[::-1].cumsum(0)[::-1]).swapaxes(0, 1)

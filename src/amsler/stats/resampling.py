@@ -25,7 +25,7 @@ class Scored:
     """One model's answers on some rows."""
 
     truth: Ints
-    called: Ints
+    predicted: Ints
     probabilities: Floats  # (rows, classes)
     patient: Ints  # numbered from 0 without gaps
 
@@ -39,7 +39,7 @@ class Scored:
 
     def __getitem__(self, rows: Mask | Ints) -> "Scored":
         patient = np.unique(self.patient[rows], return_inverse=True)[1]
-        return Scored(self.truth[rows], self.called[rows], self.probabilities[rows], patient)
+        return Scored(self.truth[rows], self.predicted[rows], self.probabilities[rows], patient)
 
     def patients_among(self, rows: Mask) -> int:
         return int(np.count_nonzero(np.bincount(self.patient[rows])))

@@ -6,7 +6,7 @@ import numpy as np
 
 from amsler.arrays import Floats, Mask
 from amsler.stats import benefit, calibration, comparison, ranking, referral
-from amsler.stats.agreement import ABSENT, ONE_CLASS, Agreement, confusion, mean_over_classes, ratio
+from amsler.stats.confusion_metrics import ABSENT, ONE_CLASS, Agreement, confusion, mean_over_classes, ratio
 from amsler.stats.intervals import TAIL, Estimate, Z, around, logit, percentile, share
 from amsler.stats.resampling import Scored, Statistic, resample
 

@@ -1,0 +1,1 @@
+"""Folders and lists of scans, their cache, and their preprocessing."""

@@ -1,0 +1,1 @@
+"""Applies a stored model to new data. Nothing here imports `training`."""

@@ -1,0 +1,1 @@
+"""Bytes to tables and pixels: spreadsheets, image files, DICOM and vendor formats."""

@@ -1,0 +1,64 @@
+"""The teacher and the five students, and the settings that each is tuned over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from amsler.arrays import Floats, Ints
+from amsler.models.interface import Settings
+from amsler.models.tabular.background import gaussian_rows
+from amsler.models.tabular.boosters import fit_catboost, fit_lightgbm, fit_xgboost
+from amsler.models.tabular.forest import fit_weighted_forest
+from amsler.models.tabular.heads import Head, class_weights
+from amsler.models.tabular.kernel import fit_svm
+
+TREES = 60
+BINS = 31
+
+
+@dataclass(frozen=True)
+class Member:
+    learn: Callable[..., Head]
+    ranges: dict[str, tuple[float, float]]  # whole numbers where both ends are; all on a log scale
+    fixed: Settings
+
+    def fit(self, matrix: Floats, labels: Ints, seed: int, tuned: Settings) -> Head:
+        weights = class_weights(labels)[labels]
+        return self.learn(matrix, labels, seed, weights / weights.mean(), **self.fixed, **tuned)
+
+    def suggest(self, trial: Any) -> Settings:
+        return {
+            name: (trial.suggest_int if isinstance(low, int) else trial.suggest_float)(name, low, high, log=True)
+            for name, (low, high) in self.ranges.items()
+        }
+
+
+TEACHER = Member(fit_svm, {"c": (0.1, 30.0), "narrowness": (0.05, 3.0)}, {})
+_BOOSTING: dict[str, tuple[float, float]] = {"learning_rate": (0.02, 0.3), "max_depth": (1, 4)}
+STUDENTS = {
+    "rf": Member(fit_weighted_forest, {"min_samples_leaf": (2, 20), "max_features": (0.1, 0.4)}, {"n_estimators": 40}),
+    "svm": TEACHER,
+    "xgboost": Member(
+        fit_xgboost,
+        _BOOSTING | {"colsample_bytree": (0.2, 1.0), "reg_lambda": (0.3, 30.0)},
+        {"trees": TREES, "max_bin": BINS},
+    ),
+    "lightgbm": Member(
+        fit_lightgbm,
+        _BOOSTING | {"feature_fraction": (0.2, 1.0), "min_data_in_leaf": (4, 30)},
+        {"num_iterations": TREES, "max_bin": BINS},
+    ),
+    "catboost": Member(
+        fit_catboost, _BOOSTING | {"l2_leaf_reg": (1.0, 30.0)}, {"iterations": TREES, "border_count": BINS}
+    ),
+}
+MEMBERS = {"teacher": TEACHER} | STUDENTS
+
+
+def with_virtual_rows(matrix: Floats, labels: Ints, teacher: Head, share: float, seed: int) -> tuple[Floats, Ints]:
+    """Add `share` virtual rows for each real one, half from each class's Gaussian, labelled by the teacher."""
+    random, each = np.random.default_rng(seed), round(share * len(matrix) / 2)
+    virtual = np.vstack([gaussian_rows(matrix[labels == label], each, random) for label in (0, 1)])
+    return np.vstack([matrix, virtual]), np.concatenate([labels, teacher(virtual).argmax(1)])

@@ -1,0 +1,1 @@
+"""Reads the predictions that other tools write."""

@@ -1,0 +1,1 @@
+"""Splits a cohort, and fits, calibrates and cross-validates models on it."""
