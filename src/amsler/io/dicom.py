@@ -1,53 +1,82 @@
-"""DICOM, with one frame or many, through pydicom."""
+"""Reads DICOM files of one frame or many, through pydicom."""
 
 import io
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from amsler.io.recording import Recording, UnreadableError, check_size, header_patient, to_grey, white_level
-from amsler.names import EYE_SPELLINGS, key
+from amsler.arrays import Array
+from amsler.io.recording import (
+    Recording,
+    UnreadableError,
+    check_size,
+    header_eye,
+    header_patient,
+    to_8_bit,
+    white_level,
+)
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 SUFFIXES = {".dcm", ".dicom"}
-PREAMBLE = 132
-_PHOTOGRAPH = "OP"
+PREAMBLE = 132  # the bytes that identify a DICOM file: 128 of any content, then the signature
+_SIGNATURE = b"DICM"
+_OPHTHALMIC_PHOTOGRAPHY = "OP"  # a value of Modality
+_DEVICE_TAGS = ("Manufacturer", "ManufacturerModelName", "SoftwareVersions")
 
 
 def is_dicom(start: bytes) -> bool:
-    return start[PREAMBLE - 4 : PREAMBLE] == b"DICM"
+    """Whether a file is DICOM, from at least its first PREAMBLE bytes."""
+    return start[PREAMBLE - len(_SIGNATURE) : PREAMBLE] == _SIGNATURE
 
 
 def read_dicom(content: bytes) -> Recording:
+    """Read the bytes of a DICOM file."""
     import pydicom
+
+    dicom = pydicom.dcmread(io.BytesIO(content))
+    if "PixelData" not in dicom or dicom.get("Modality") == _OPHTHALMIC_PHOTOGRAPHY:
+        raise UnreadableError("it is a report or a fundus photograph, not an OCT scan")
+    n_frames = int(dicom.get("NumberOfFrames") or 1)
+    check_size(n_frames, dicom.Rows, dicom.Columns)
+
+    values = _pixel_values(dicom)
+    frames = values if n_frames > 1 else [values]
+    white = 2**dicom.BitsStored - 1 if dicom.BitsStored < dicom.BitsAllocated else white_level(values)
+    zero_is_white = dicom.PhotometricInterpretation == "MONOCHROME1"
+    eye = header_eye(_laterality(dicom))
+
+    def to_image(frame: Array) -> Image.Image:
+        image = to_8_bit(frame, white)
+        return ImageOps.invert(image) if zero_is_white else image
+
+    return Recording(
+        frames=((to_image(frame), eye) for frame in frames),
+        kind="DICOM",
+        metadata=" ".join(str(dicom.get(tag, "")) for tag in _DEVICE_TAGS),
+        patient=header_patient(dicom.get("PatientID"), dicom.get("PatientName"), dicom.get("PatientBirthDate")),
+    )
+
+
+def _pixel_values(dicom: "Dataset") -> Array:
+    """The pixels, none of them negative: (height, width), with frames in front and colours behind if it has them."""
     from pydicom.pixels.processing import apply_color_lut
 
-    header = pydicom.dcmread(io.BytesIO(content))
-    if "PixelData" not in header or header.get("Modality") == _PHOTOGRAPH:
-        raise UnreadableError("it is a report or a fundus photograph, not an OCT scan")
-    count = int(header.get("NumberOfFrames") or 1)
-    check_size(count, header.Rows, header.Columns)
     try:
-        values = header.pixel_array
+        values = dicom.pixel_array
     except (RuntimeError, NotImplementedError):
         raise UnreadableError("its pixels cannot be decompressed; export it uncompressed") from None
-    if header.PhotometricInterpretation == "PALETTE COLOR":
-        values = apply_color_lut(values, header)
-    elif values.min() < 0:
-        values = values.astype(np.int32) - values.min()
-    inverted = header.PhotometricInterpretation == "MONOCHROME1"
-    white = 2**header.BitsStored - 1 if header.BitsStored < header.BitsAllocated else white_level(values)
+    if dicom.PhotometricInterpretation == "PALETTE COLOR":
+        return apply_color_lut(values, dicom)
+    if values.min() < 0:
+        return values.astype(np.int32) - values.min()
+    return values
 
-    def grey(frame: np.ndarray) -> Image.Image:
-        image = to_grey(frame, white).convert("L")
-        return ImageOps.invert(image) if inverted else image
 
-    shared = (header.get("SharedFunctionalGroupsSequence") or [{}])[0]
+def _laterality(dicom: "Dataset") -> str:
+    """The side, from whichever of three tags the device wrote it to, or ''."""
+    shared = (dicom.get("SharedFunctionalGroupsSequence") or [{}])[0]
     anatomy = (shared.get("FrameAnatomySequence") or [{}])[0]
-    side = header.get("ImageLaterality") or header.get("Laterality") or anatomy.get("FrameLaterality") or ""
-    eye = EYE_SPELLINGS.get(key(side), "")
-    return Recording(
-        ((grey(frame), eye) for frame in (values if count > 1 else [values])),
-        "DICOM",
-        " ".join(str(header.get(tag, "")) for tag in ("Manufacturer", "ManufacturerModelName", "SoftwareVersions")),
-        header_patient(*(header.get(tag) for tag in ("PatientID", "PatientName", "PatientBirthDate"))),
-    )
+    return dicom.get("ImageLaterality") or dicom.get("Laterality") or anatomy.get("FrameLaterality") or ""

@@ -1,7 +1,7 @@
-"""A table as text, and its columns as numbers or names."""
+"""Reads a table as cells of text, and parses its columns as numbers or labels on demand."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -19,101 +19,118 @@ from amsler.io import numbers, spreadsheets
 from amsler.io.headers import distinct, find_table
 from amsler.names import column_key, key
 
-MOST_GRADES = 6  # whole numbers with more values than this are a measurement, not grades such as 1, 2, 3a
-MOST_ROWS_NAMED = 20
-_PLAIN = re.compile(r"[\d.eE+\-\n]*")
+MOST_GRADES = 6  # whole numbers with more distinct values than this are a measurement, not grades such as 1, 2, 3a
+MAX_ROWS_LISTED = 20  # in a message
+MAX_COLUMNS_LISTED = 30
+DECIMAL_MARK_SAMPLE_ROWS = 1000  # the table's decimal mark is inferred from so many rows
+_PLAIN_NUMBER_LINES = re.compile(r"[\d.eE+\-\n]*")
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
+    """A table whose cells are text, as the user typed them."""
+
+    name: str  # the file and sheet, for messages
     columns: dict[str, list[str]]
     rows: list[int]  # each row's number as the user sees it
     typed: bool  # whether a workbook or DataFrame held real numbers, whose decimal mark is the point
-    skipped: dict[int, str] = field(default_factory=dict)  # by its number, why a row is no data
-    notes: list[str] = field(default_factory=list)  # on how it was read
+    skipped: dict[int, str] = field(default_factory=dict)  # for each row that is not data, by its number, the reason
+    notes: list[str] = field(default_factory=list)  # on how the table was read
     # Many checks ask for each column, so it is parsed once.
-    _texts: dict[str, list[str]] = field(default_factory=dict, init=False)
-    _plain: dict[str, Floats | None] = field(default_factory=dict, init=False)
+    _text_cache: dict[str, list[str]] = field(default_factory=dict, init=False)
+    _plain_number_cache: dict[str, Floats | None] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def error(self, column: str, index: int, problem: str) -> InputError:
+        """An error that names the cell at this position in the column."""
         return InputError(f"{self.name}, row {self.rows[index]}, column {column!r}: {problem}")
 
     def find(self, *names: str) -> str | None:
-        """The first of these columns that is there, whatever its case."""
-        found = (name if name in self.columns else self._by_key.get(column_key(name)) for name in names)
-        return next((name for name in found if name), None)
+        """The first of these columns that the table has, in the table's own spelling, or None."""
+        for name in names:
+            column = name if name in self.columns else self._columns_by_key.get(column_key(name))
+            if column:
+                return column
+        return None
 
     def require(self, name: str, purpose: str) -> str:
-        if found := self.find(name):
-            return found
-        raise InputError(f"{self.name} has no column {name!r} ({purpose}). Its columns: {listing(self.columns, 30)}.")
+        """Like `find`, but a missing column raises an error that says what it is needed for."""
+        if column := self.find(name):
+            return column
+        available = listing(self.columns, MAX_COLUMNS_LISTED)
+        raise InputError(f"{self.name} has no column {name!r} ({purpose}). Its columns: {available}.")
 
     def matching(self, pattern: str) -> list[str]:
-        """The column of this name, or else those that it matches as a shell pattern."""
-        if found := self.find(pattern):
-            return [found]
-        return [name for name in self.columns if self.matches(name, pattern)]
+        """The column of this name, or else the columns that it matches as a shell pattern."""
+        if named := self.find(pattern):
+            return [named]
+        return [column for column in self.columns if self.matches(column, pattern)]
 
     def matches(self, column: str, pattern: str) -> bool:
-        found = self.find(pattern)
-        return column == found if found else fnmatchcase(column_key(column), column_key(pattern))
+        """Whether the column matches a shell pattern. A column's name is never read as a pattern."""
+        if named := self.find(pattern):
+            return column == named
+        return fnmatchcase(column_key(column), column_key(pattern))
 
     def emptied(self, codes: Collection[str], keep: Collection[str | None] = ()) -> Self:
-        """With these missing-value codes as empty cells, except in the columns to `keep`."""
+        """The table with these missing-value codes as empty cells, except in the columns to `keep`."""
         if not codes:
             return self
-        keys, columns = set(map(key, codes)), dict(self.columns)
+        code_keys = {key(code) for code in codes}
+        columns = dict(self.columns)
         for name in columns.keys() - set(keep):
-            coded = {cell for cell in set(columns[name]) if key(cell) in keys}
-            columns[name] = ["" if cell in coded else cell for cell in columns[name]]
+            coded = {cell for cell in set(columns[name]) if key(cell) in code_keys}
+            columns[name] = _blank_out(columns[name], coded)
         return replace(self, columns=columns)
 
     def findings(self) -> list[Finding]:
-        """That count and name the rows that are no data."""
+        """A finding that counts and lists the skipped rows, if there are any."""
         if not self.skipped:
             return []
-        rows = [f"row {number} ({why})" for number, why in sorted(self.skipped.items())]
-        more = f" and {len(rows) - MOST_ROWS_NAMED:,} more" if len(rows) > MOST_ROWS_NAMED else ""
-        message = f"Skipped {count(len(rows), 'row')} of {self.name}: {', '.join(rows[:MOST_ROWS_NAMED])}{more}."
+        rows = [f"row {number} ({reason})" for number, reason in sorted(self.skipped.items())]
+        listed = ", ".join(rows[:MAX_ROWS_LISTED])
+        if len(rows) > MAX_ROWS_LISTED:
+            listed += f" and {len(rows) - MAX_ROWS_LISTED:,} more"
+        message = f"Skipped {count(len(rows), 'row')} of {self.name}: {listed}."
         return [Finding("skipped-rows", "info", message, [[row] for row in rows])]
 
     def text(self, column: str) -> list[str]:
-        """The column's cells, with '' for every way of writing that one is missing."""
-        if column not in self._texts:
+        """The column's cells, with '' for every way of writing that a value is missing."""
+        if column not in self._text_cache:
             cells = self.columns[column]
-            missing = self._missing(cells)
-            self._texts[column] = ["" if cell in missing else cell for cell in cells] if missing - {""} else cells
-        return self._texts[column]
+            spelled_out = _missing_values(cells) - {""}
+            self._text_cache[column] = _blank_out(cells, spelled_out) if spelled_out else cells
+        return self._text_cache[column]
 
     def filled(self, column: str, advice: str) -> list[str]:
+        """Like `text`, but a missing value raises an error that ends with `advice`."""
         cells = self.text(column)
         if "" in cells:
             raise self.error(column, cells.index(""), f"the cell is empty. {advice}")
         return cells
 
     def labels(self, column: str) -> list[str]:
-        """Like `text`, except that among words 'NA' is a class."""
+        """Like `text`, for an outcome: 'unknown' is missing too, and among words 'NA' and 'ND' are classes."""
         cells = self.columns[column]
-        names = set(cells)
-        missing = self._missing(names) | set(filter(numbers.is_not_known, names))
-        if not all(map(numbers.readings, names - missing)):
+        distinct_cells = set(cells)
+        missing = _missing_values(distinct_cells) | set(filter(numbers.is_not_known, distinct_cells))
+        all_numbers = all(numbers.readings(cell) for cell in distinct_cells - missing)
+        if not all_numbers:
             missing -= {"NA", "ND"}
-        return ["" if cell in missing else cell for cell in cells]
+        return _blank_out(cells, missing)
 
     def measured(self, column: str) -> list[str]:
-        """Like `text`, for a column of measurements: there 'not done' is missing too."""
+        """Like `text`, for a column of measurements: 'unknown' and 'not done' are missing too."""
         cells = self.text(column)
         if self.is_plain(column):
             return cells
         unknown = set(filter(numbers.is_not_known, set(cells)))
-        return ["" if cell in unknown else cell for cell in cells] if unknown else cells
+        return _blank_out(cells, unknown) if unknown else cells
 
     def is_plain(self, column: str) -> bool:
-        """Whether the column holds nothing but numbers as Python writes them."""
+        """Whether the column holds nothing but missing values and numbers as Python writes them."""
         return self._plain_numbers(column) is not None
 
     def is_numeric(self, column: str) -> bool:
@@ -121,93 +138,125 @@ class Table:
         if self.is_plain(column):
             return True
         cells = self.measured(column)
-        values = {cell: found for cell in set(cells) if (found := numbers.readings(cell))}
-        parsed, filled = sum(cell in values for cell in cells), len(cells) - cells.count("")
-        fractional = any(value % 1 for found in values.values() for value in found.values())
-        return 0 < parsed == filled or (parsed > filled / 2 and (fractional or len(values) > MOST_GRADES))
+        readings = {cell: values for cell in set(cells) if (values := numbers.readings(cell))}
+        n_numbers = sum(cell in readings for cell in cells)
+        n_filled = len(cells) - cells.count("")
+        if n_numbers <= n_filled / 2:
+            return False
+        if n_numbers == n_filled:
+            return True
+        # Mostly numbers: a measurement with typing errors, unless they look like grades.
+        has_fractions = any(value % 1 for values in readings.values() for value in values.values())
+        return has_fractions or len(readings) > MOST_GRADES
 
     def numbers(self, column: str) -> Floats:
-        """The column's values, with NaN where one is missing."""
-        if (plain := self._plain_numbers(column)) is not None:
+        """The column's values (rows,), with NaN where one is missing. A cell that is no number raises an error."""
+        plain = self._plain_numbers(column)
+        if plain is not None:
             return plain
         cells = self.measured(column)
-        different = [cell for cell in dict.fromkeys(cells) if cell]
-        if len(units := set(map(numbers.unit, different)) - {""}) > 1:
+        distinct_cells = [cell for cell in dict.fromkeys(cells) if cell]  # in order, so an error names the first
+        units = {numbers.unit(cell) for cell in distinct_cells} - {""}
+        if len(units) > 1:
             raise InputError(f"{self.name}, column {column!r} mixes units: {listing(sorted(units))}. Use one.")
-        marks = numbers.decimal_marks(different) or self._decimal_marks
-        values = {"": np.nan} | {cell: self._number(column, cell, marks) for cell in different}
+        marks = numbers.decimal_marks(distinct_cells) or self._decimal_marks
+        values = {cell: self._parse_cell(column, cell, marks) for cell in distinct_cells}
+        values[""] = np.nan
         return np.array([values[cell] for cell in cells])
 
     def shares(self, column: str) -> Floats:
         """Like `numbers`, with '45%' read as 0.45."""
-        percent = np.array([cell.endswith("%") for cell in self.columns[column]])
-        return self.numbers(column) / np.where(percent, 100, 1)
+        is_percent = np.array([cell.endswith("%") for cell in self.columns[column]])
+        return self.numbers(column) / np.where(is_percent, 100, 1)
 
-    def _number(self, column: str, cell: str, marks: set[str]) -> float:
-        found = numbers.readings(cell)
-        if len(set(found.values())) > 1:
-            if len(marks) == 1 and not (self.typed and "." in cell):
-                found = {mark: found[mark] for mark in marks}
-            elif "." in cell:
-                found = {".": found["."]}
-        values = set(found.values())
-        if len(values) == 1 and np.isfinite(value := values.pop()):
-            return value
-        problem = (
-            f"{cell!r} could be {found[',']:g} or {found['.']:g}. Write it with a decimal point only."
-            if len(values) > 1
-            else f"{cell!r} is not a number. Correct or empty the cell, or leave the column out with --ignore."
-        )
+    def _parse_cell(self, column: str, cell: str, marks: set[str]) -> float:
+        """The cell's value. `marks` are the decimal marks in use, which settle a cell such as '1,234'."""
+        readings = numbers.readings(cell)
+        values = set(readings.values())
+        if len(values) > 1:
+            values = {readings[self._choose_decimal_mark(column, cell, marks)]}
+        if values:
+            [value] = values
+            if np.isfinite(value):
+                return value
+        problem = f"{cell!r} is not a number. Correct or empty the cell, or leave the column out with --ignore."
+        raise self.error(column, self.columns[column].index(cell), problem)
+
+    def _choose_decimal_mark(self, column: str, cell: str, marks: set[str]) -> str:
+        """The decimal mark of a cell that has two readings. Raises if nothing settles it."""
+        if "." in cell and (self.typed or len(marks) != 1):
+            return "."
+        if len(marks) == 1:
+            [mark] = marks
+            return mark
+        readings = numbers.readings(cell)
+        problem = f"{cell!r} could be {readings[',']:g} or {readings['.']:g}. Write it with a decimal point only."
         raise self.error(column, self.columns[column].index(cell), problem)
 
     def _plain_numbers(self, column: str) -> Floats | None:
-        if column not in self._plain:
-            self._plain[column] = self._parse_plainly(column)
-        return self._plain[column]
+        if column not in self._plain_number_cache:
+            self._plain_number_cache[column] = self._parse_plain_numbers(column)
+        return self._plain_number_cache[column]
 
-    def _parse_plainly(self, column: str) -> Floats | None:
-        """The quick way, which serves most columns."""
+    def _parse_plain_numbers(self, column: str) -> Floats | None:
+        """The fast path, which serves most columns: parse with `float`. None if the column needs more than that."""
         cells = self.columns[column]
-        if not _PLAIN.fullmatch(joined := "\n".join(cells)):
+        lines = "\n".join(cells)
+        if not _PLAIN_NUMBER_LINES.fullmatch(lines):  # try again without cells such as 'NA'
             cells = self.text(column)
-            if not _PLAIN.fullmatch(joined := "\n".join(cells)):
+            lines = "\n".join(cells)
+            if not _PLAIN_NUMBER_LINES.fullmatch(lines):
                 return None
         try:
             values = np.array([float(cell or "nan") for cell in cells])
         except ValueError:
             return None
-        could_be_thousands = "." in joined and not self.typed and self._decimal_marks == {","}
-        return None if could_be_thousands or np.isinf(values).any() else values
-
-    @staticmethod
-    def _missing(cells: Iterable[str]) -> set[str]:
-        different = set(cells)
-        signs = {"-"} if "+" in different else set()
-        return set(filter(numbers.is_missing, different)) - signs
+        point_may_separate_thousands = "." in lines and not self.typed and self._decimal_marks == {","}
+        if point_may_separate_thousands or np.isinf(values).any():
+            return None
+        return values
 
     @cached_property
-    def _by_key(self) -> dict[str, str]:
-        return {column_key(name): name for name in reversed(self.columns)}
+    def _columns_by_key(self) -> dict[str, str]:
+        return {column_key(name): name for name in reversed(self.columns)}  # reversed, so that the first column wins
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
+        """The decimal marks that the table as a whole uses."""
         if not any("," in "".join(cells) for cells in self.columns.values()):
             return {"."}
-        return numbers.decimal_marks({cell for cells in self.columns.values() for cell in cells[:1000]})
+        sample = {cell for cells in self.columns.values() for cell in cells[:DECIMAL_MARK_SAMPLE_ROWS]}
+        return numbers.decimal_marks(sample)
+
+
+def _missing_values(cells: Iterable[str]) -> set[str]:
+    """The distinct cells of a column that stand for a missing value."""
+    distinct_cells = set(cells)
+    missing = set(filter(numbers.is_missing, distinct_cells))
+    if "+" in distinct_cells:  # then '-' is a negative result
+        missing.discard("-")
+    return missing
+
+
+def _blank_out(cells: list[str], unwanted: set[str]) -> list[str]:
+    return ["" if cell in unwanted else cell for cell in cells]
 
 
 def read_table(data: Data, sheet: str | None = None, strict: bool = True) -> Table:
-    """Unless `strict`, a workbook of one sheet need not have the `sheet` named."""
+    """Read a DataFrame, or a CSV, Excel, SPSS or Stata file.
+
+    Args:
+        data: The DataFrame, or the file's path.
+        sheet: The sheet of a workbook. By default, the first visible one that has cells.
+        strict: If False, the only sheet of a workbook is read even if `sheet` names another.
+    """
     if isinstance(data, pd.DataFrame):
         return _from_frame(data, "The DataFrame")
-    check_exists(data)
-    if data.is_dir():
-        raise InputError(f"{data} is a folder, but a table is needed here: CSV, Excel, SPSS or Stata.")
-    if data.stat().st_size > spreadsheets.MAX_BYTES:
-        raise InputError(f"{data} is larger than the limit of {spreadsheets.MAX_BYTES // 10**6:,} MB for a table.")
-    if data.suffix.lower() in spreadsheets.STATISTICS_FILES:
+    _check_table_file(data)
+    suffix = data.suffix.lower()
+    if suffix in spreadsheets.STATISTICS_FILES:
         return _from_frame(spreadsheets.read_statistics_file(data), str(data))
-    if data.suffix.lower() in spreadsheets.WORKBOOKS:
+    if suffix in spreadsheets.WORKBOOKS:
         grid, sheet = spreadsheets.read_workbook(data, sheet, strict)
         name = f"{data}, sheet {sheet!r}"
         columns, rows, skipped = find_table(grid, name)
@@ -217,6 +266,7 @@ def read_table(data: Data, sheet: str | None = None, strict: bool = True) -> Tab
 
 
 def check_exists(path: Path) -> None:
+    """Raise if there is no such file or folder."""
     if path.exists():
         return
     if path.is_symlink():
@@ -224,19 +274,40 @@ def check_exists(path: Path) -> None:
     raise InputError(f"{path} does not exist. Check the spelling and the current folder.")
 
 
+def _check_table_file(path: Path) -> None:
+    check_exists(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but a table is needed here: CSV, Excel, SPSS or Stata.")
+    if path.stat().st_size > spreadsheets.MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {spreadsheets.MAX_BYTES // 10**6:,} MB for a table.")
+
+
 def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     if frame.empty:
         raise InputError(f"{name} is empty.")
     spreadsheets.check_size(name, *frame.shape)
-    # An index often holds the patient. One that has no name, and only numbers the rows, does not.
-    is_numbering = frame.index.nlevels == 1 and frame.index.name is None and frame.index.dtype.kind in "iuf"
-    levels = [
-        (f"index level {level + 1} id" if title is None else title, frame.index.get_level_values(level))
-        for level, title in enumerate(frame.index.names)
-        if not is_numbering and title not in frame.columns
-    ]
-    titles, columns = [], []
-    for title, column in (*levels, *frame.items()):
-        titles.append(" ".join(map(str, title)) if isinstance(title, tuple) else str(title))
-        columns.append([cell.strip() for cell in spreadsheets.as_text(column.astype(object).where(column.notna(), ""))])
-    return Table(name, dict(zip(distinct(titles), columns, strict=True)), list(range(1, len(frame) + 1)), typed=True)
+    titles = []
+    columns = []
+    for title, column in [*_index_columns(frame), *frame.items()]:
+        title_parts = title if isinstance(title, tuple) else [title]  # a tuple if the header has several levels
+        titles.append(" ".join(map(str, title_parts)))
+        cells = spreadsheets.as_text(spreadsheets.blank_missing(column))
+        columns.append([cell.strip() for cell in cells])
+    row_numbers = list(range(1, len(frame) + 1))
+    return Table(name, dict(zip(distinct(titles), columns, strict=True)), row_numbers, typed=True)
+
+
+def _index_columns(frame: pd.DataFrame) -> list[tuple[Hashable, pd.Index]]:
+    """The levels of the index as (title, values), since an index often holds the patient id."""
+    index = frame.index
+    only_numbers_the_rows = index.nlevels == 1 and index.name is None and index.dtype.kind in "iuf"
+    if only_numbers_the_rows:
+        return []
+    columns = []
+    for level, title in enumerate(index.names):
+        if title in frame.columns:
+            continue
+        if title is None:
+            title = f"index level {level + 1} id"
+        columns.append((title, index.get_level_values(level)))
+    return columns
