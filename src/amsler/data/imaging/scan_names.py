@@ -1,4 +1,4 @@
-"""The patient inside the name of a scan, an eye or a visit, such as 3001 in '3001_OD_2.png'."""
+"""Finds the patient id inside the name of a scan, an eye or a visit, such as 3001 in '3001_OD_2.png'."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -9,102 +9,171 @@ from amsler.arrays import Array
 from amsler.errors import InputError
 from amsler.names import EYE_SPELLINGS, NO_PATIENT, key
 
-FEWEST_PATIENTS = 6  # fewer groups than this are likelier sites or batches
-MOST_SCANS = 12  # a patient, that need no further evidence
-MOST_NAMES = 0.8  # of all names: so many must have the form that a rule looks for
+FEWEST_PATIENTS = 6  # fewer groups than this are more likely sites or batches
+MAX_SCANS_PER_PATIENT = 12  # larger groups need further evidence that they are patients
+MIN_MATCHING_SHARE = 0.8  # a pattern applies if it matches more than this share of the names
+MIN_KNOWN_ID_LENGTH = 3  # a shorter id could start another patient's name by chance
 
-_GAP = r"[-_ ./]"
+_SEPARATOR = r"[-_ ./]"
 _EYE = "|".join(EYE_SPELLINGS)
-_COUNTED = r"v|vis|visit|ses|session|tp|scan|bscan|slice|frame|img|image|eye|day|week|month|rep"
-_MARK = rf"{_EYE}|ou|baseline|(?:{_COUNTED}){_GAP}?\d+|(?:19|20)\d\d-?[01]\d-?[0-3]\d"
-_END = rf"(?={_GAP}|\d|$)"
+_COUNTER_WORD = r"v|vis|visit|ses|session|tp|scan|bscan|slice|frame|img|image|eye|day|week|month|rep"
+_DATE = r"(?:19|20)\d\d-?[01]\d-?[0-3]\d"
+# A marker is an eye, a visit, a scan number or a date. It shows where the patient id ends.
+_MARKER = rf"{_EYE}|ou|baseline|(?:{_COUNTER_WORD}){_SEPARATOR}?\d+|{_DATE}"
+_WORD_END = rf"(?={_SEPARATOR}|\d|$)"
+
 # OCT2017's CNV-PATIENT-N and OCTDL's amd_PATIENT_N. One patient can be in two classes, so the number alone counts.
-_PUBLIC = re.compile(
+_PUBLIC_DATASET = re.compile(
     r"(?:.*[/\\])?(?:(?:CNV|DME|DRUSEN|NORMAL)-(\d+)-\d+|(?:amd|dme|erm|no|rao|rvo|vid)_(\d{7})_\d+)\b[^/\\]*",
     re.IGNORECASE,
 )
-_NUMBERED_PATIENT = re.compile(rf"(\D*\d.*?)(?:{_GAP}+(?:{_MARK})|(?<=\d)(?:od|os|oi|r|l)){_END}.*", re.IGNORECASE)
-_NAMED_PATIENT = re.compile(rf"(.+?){_GAP}+(?:od|os|oi|right|left){_END}.*", re.IGNORECASE)
-_EYE_FIRST = re.compile(rf"(?:\D*{_GAP})?(?:{_EYE}){_GAP}+([a-z]*\d+)(?:{_GAP}.*)?", re.IGNORECASE)
-_COUNTER = re.compile(rf"(.*\d.*?){_GAP}+\(?[a-z]{{0,2}}\d*\)?", re.IGNORECASE)
-_EYE_IN_NAME = re.compile(rf"(?:^|{_GAP}|(?<=\d))({_EYE}){_END}", re.IGNORECASE)
-_FILE_ENDING = re.compile(r"\.(?=\d*[a-z])[a-z\d]{3,4}$", re.IGNORECASE)
+# 'P012_visit2', '3001R'
+_NUMBERED_PATIENT = re.compile(
+    rf"(\D*\d.*?)(?:{_SEPARATOR}+(?:{_MARKER})|(?<=\d)(?:od|os|oi|r|l)){_WORD_END}.*", re.IGNORECASE
+)
+# 'smith_left_2'
+_NAMED_PATIENT = re.compile(rf"(.+?){_SEPARATOR}+(?:od|os|oi|right|left){_WORD_END}.*", re.IGNORECASE)
+# 'OD_P012_3'
+_EYE_FIRST = re.compile(rf"(?:\D*{_SEPARATOR})?(?:{_EYE}){_SEPARATOR}+([a-z]*\d+)(?:{_SEPARATOR}.*)?", re.IGNORECASE)
+# 'P012_3', 'P012 (3)', 'P012-b'
+_TRAILING_COUNTER = re.compile(rf"(.*\d.*?){_SEPARATOR}+\(?[a-z]{{0,2}}\d*\)?", re.IGNORECASE)
+
+_SEVERAL_PARTS = re.compile(rf"{_SEPARATOR}|\d[a-z]", re.IGNORECASE)
+_PART_END = re.compile(rf"{_SEPARATOR}|$")
+_EYE_IN_NAME = re.compile(rf"(?:^|{_SEPARATOR}|(?<=\d))({_EYE}){_WORD_END}", re.IGNORECASE)
+_FILE_EXTENSION = re.compile(r"\.(?=\d*[a-z])[a-z\d]{3,4}$", re.IGNORECASE)
 
 
 def public_patient(name: str) -> str:
-    match = _PUBLIC.fullmatch(name)
-    return match[1] or match[2] if match else ""
+    """The patient number in a file name from the OCT2017 or OCTDL dataset, or '' for any other name."""
+    match = _PUBLIC_DATASET.fullmatch(name)
+    if not match:
+        return ""
+    return match[1] or match[2]
+
+
+def eye_in_name(name: str) -> str:
+    """'OD' or 'OS' if the name says which eye it is, or else ''."""
+    match = _EYE_IN_NAME.search(_without_extension(name))
+    return EYE_SPELLINGS[match[1].lower()] if match else ""
 
 
 def patients_in_names(
     names: Sequence[str], pattern: str | None, are_alike: Callable[[Array], bool], classes: int, of_files: bool = False
 ) -> list[str]:
-    """Each name's patient, which is the name itself where it holds no more than that.
+    """The patient id in each name. A name that holds nothing else is its own patient id.
 
-    An eye, a visit or a date shows where the patient ends. A bare number does not: '12-3' may be the third patient of
-    site 12. So it is cut off only if the rows that this would join `are_alike`, or if it is the last
-    number in the names `of_files`.
+    An eye, a visit or a date shows where the id ends. A bare number does not: '12-3' may be the third patient of
+    site 12. So a number is cut off only if the rows that this joins are alike, or if it ends a file name.
+
+    Args:
+        names: One name for each row.
+        pattern: The user's regular expression, whose first group is the patient id. If None, the ids are inferred.
+        are_alike: Given a candidate id for each row, whether the rows that share one look like the same patient's.
+        classes: The number of classes. About as few groups as this could be the classes, and not patients.
+        of_files: Whether these are file names.
     """
     distinct = set(names) - {""}
     if pattern is not None:
-        found = {name: match[1] for name in distinct if (match := re.search(pattern, name)) and match[1]}
-        if distinct and not found:
-            raise InputError(f"--patient-pattern {pattern!r} matches no name, such as {min(distinct)!r}.")
-        return _each(names, found).tolist()
+        return _patient_of_each(names, _match_user_pattern(distinct, pattern)).tolist()
+
     distinct = {name for name in distinct if not name.startswith(NO_PATIENT)}
-    if not re.search(rf"{_GAP}|\d[a-z]", "\n".join(distinct), re.IGNORECASE):  # plain ids, which have no parts
+    if not _SEVERAL_PARTS.search("\n".join(distinct)):
         return list(names)
-    patients = _before_marks(distinct, classes)
-    are_large_groups = len(set(patients.values())) < min(3 * FEWEST_PATIENTS, len(patients) / MOST_SCANS)
-    if are_large_groups and not (of_files or are_alike(_each(names, patients))):  # as for 'H1-L0042'
+
+    patients = _cut_at_markers(distinct, classes)
+    # A few large groups may be sites: in 'H1-L0042', the L is not the left eye of a patient H1.
+    may_be_sites = _count_patients(patients) < min(3 * FEWEST_PATIENTS, len(patients) / MAX_SCANS_PER_PATIENT)
+    if may_be_sites and not of_files and not are_alike(_patient_of_each(names, patients)):
         return list(names)
-    while shorter := _without_counters(set(patients.values()), classes):
-        joined = {name: shorter.get(patient, patient) for name, patient in patients.items()}
-        is_file_number = of_files and len(set(patients.values())) == len(patients)
-        if not (is_file_number or are_alike(_each(names, joined))):
+
+    while shortened := _cut_trailing_counters(set(patients.values()), classes):
+        joined = {name: shortened.get(patient, patient) for name, patient in patients.items()}
+        is_file_number = of_files and _count_patients(patients) == len(patients)
+        if not is_file_number and not are_alike(_patient_of_each(names, joined)):
             break
         patients = joined
-    return _each(names, patients).tolist()
-
-
-def eye_in_name(name: str) -> str:
-    match = _EYE_IN_NAME.search(_FILE_ENDING.sub("", name))
-    return EYE_SPELLINGS[match[1].lower()] if match else ""
+    return _patient_of_each(names, patients).tolist()
 
 
 def as_known_patients(patients: Iterable[str], known: Collection[str]) -> list[str]:
-    """Later data may have one scan a patient, and so not show that 'P012_4' is of the known patient 'P012'."""
-    numbered = {key(one): one for one in known if len(one) >= 3 and re.search(r"\d", one)}
+    """Replace each id that starts with a `known` id by that id: 'P012_4' becomes 'P012'.
 
-    def adopted(patient: str) -> str:
-        starts = (key(patient[: gap.start()]) for gap in re.finditer(rf"{_GAP}|$", patient))
-        return next((numbered[start] for start in reversed(list(starts)) if start in numbered), patient)
+    Later data may have one scan a patient, and then its names alone do not show where the id ends.
+    """
+    known_by_key = {
+        key(patient): patient for patient in known if len(patient) >= MIN_KNOWN_ID_LENGTH and re.search(r"\d", patient)
+    }
 
-    return list(map(adopted, patients))
+    def longest_known_prefix(patient: str) -> str:
+        prefixes = [key(patient[: end.start()]) for end in _PART_END.finditer(patient)]
+        for prefix in reversed(prefixes):
+            if prefix in known_by_key:
+                return known_by_key[prefix]
+        return patient
+
+    return [longest_known_prefix(patient) for patient in patients]
 
 
-def _each(names: Sequence[str], patients: dict[str, str]) -> Array:
+def _match_user_pattern(names: set[str], pattern: str) -> dict[str, str]:
+    """The patient id of each name that --patient-pattern matches."""
+    patients = {}
+    for name in names:
+        match = re.search(pattern, name)
+        if match and match[1]:
+            patients[name] = match[1]
+    if names and not patients:
+        raise InputError(f"--patient-pattern {pattern!r} matches no name, such as {min(names)!r}.")
+    return patients
+
+
+def _cut_at_markers(names: set[str], classes: int) -> dict[str, str]:
+    """Map every name to its patient id by the first naming scheme that fits, or else to itself."""
+    unchanged = {name: name for name in names}
+    public = {name: patient for name in names if (patient := public_patient(name))}
+    if len(public) > MIN_MATCHING_SHARE * len(names):
+        return unchanged | public
+
+    stems = {name: _without_extension(name) for name in names}
+    schemes = (
+        (_NUMBERED_PATIENT, classes + 1),
+        (_EYE_FIRST, 1),
+        (_NAMED_PATIENT, _min_groups_unlike_classes(classes)),
+    )
+    for scheme, min_patients in schemes:
+        found = {name: match[1] for name, stem in stems.items() if (match := scheme.fullmatch(stem))}
+        n_patients = _count_patients(found)
+        matches_most = len(found) > MIN_MATCHING_SHARE * len(names)
+        # Small groups are patients however few they are, as in a file with the scans of one patient.
+        has_small_groups = scheme is _NUMBERED_PATIENT and len(names) <= MAX_SCANS_PER_PATIENT * n_patients
+        if matches_most and (n_patients >= min_patients or has_small_groups):
+            return unchanged | found
+        # Among bare ids, only a second eye or visit may have a marker: 'P12' and 'P12_OS'.
+        if found and set(found.values()) <= names:
+            return unchanged | found
+    return unchanged
+
+
+def _cut_trailing_counters(names: set[str], classes: int) -> dict[str, str]:
+    """Map names to themselves without their last number. Empty unless that joins names into plausible patients."""
+    found = {name: match[1] for name in names if (match := _TRAILING_COUNTER.fullmatch(_without_extension(name)))}
+    n_patients = len({found.get(name, name) for name in names})
+    min_patients = max(FEWEST_PATIENTS, _min_groups_unlike_classes(classes))
+    return found if min_patients <= n_patients < len(names) else {}
+
+
+def _min_groups_unlike_classes(classes: int) -> int:
+    """So many groups of names are too many to be the classes."""
+    return 2 * classes + 2
+
+
+def _count_patients(patients: dict[str, str]) -> int:
+    return len(set(patients.values()))
+
+
+def _patient_of_each(names: Sequence[str], patients: dict[str, str]) -> Array:
     return np.array([patients.get(name, name) for name in names], object)
 
 
-def _before_marks(names: set[str], classes: int) -> dict[str, str]:
-    public = {name: patient for name in names if (patient := public_patient(name))}
-    if len(public) > MOST_NAMES * len(names):
-        return {name: public.get(name, name) for name in names}
-    stems = {name: _FILE_ENDING.sub("", name) for name in names}
-    for rule, fewest in ((_NUMBERED_PATIENT, classes + 1), (_EYE_FIRST, 1), (_NAMED_PATIENT, 2 * classes + 2)):
-        found = {name: match[1] for name, stem in stems.items() if (match := rule.fullmatch(stem))}
-        patients = len(set(found.values()))
-        are_few = rule is _NUMBERED_PATIENT and len(names) <= MOST_SCANS * patients  # as in a file of one patient
-        are_most = len(found) > MOST_NAMES * len(names)
-        # Among bare ids, a second eye or visit may be marked alone: 'P12' and 'P12_OS'.
-        if (are_most and (patients >= fewest or are_few)) or (found and set(found.values()) <= names):
-            return {name: found.get(name, name) for name in names}
-    return {name: name for name in names}
-
-
-def _without_counters(names: set[str], classes: int) -> dict[str, str]:
-    """The names without their last number, if that leaves what could be patients."""
-    found = {name: match[1] for name in names if (match := _COUNTER.fullmatch(_FILE_ENDING.sub("", name)))}
-    patients = len({found.get(name, name) for name in names})
-    return found if max(FEWEST_PATIENTS, 2 * classes + 2) <= patients < len(names) else {}
+def _without_extension(name: str) -> str:
+    return _FILE_EXTENSION.sub("", name)
