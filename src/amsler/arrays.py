@@ -1,5 +1,6 @@
-"""Names for array types, and batches of rows."""
+"""Aliases for array types, and splitting rows into batches."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,5 +13,9 @@ Mask = NDArray[np.bool_]
 
 
 def batches(rows: Array, most: int) -> list[Array]:
-    """As few as can be, of nearly equal size, so that no row is left alone in the last."""
-    return np.array_split(rows, max(-(-len(rows) // most), 1))
+    """Split the rows into the fewest batches of at most `most` rows. No rows give one empty batch.
+
+    The batches are of nearly equal size, so that the last is not left with a single row.
+    """
+    n_batches = max(math.ceil(len(rows) / most), 1)
+    return np.array_split(rows, n_batches)

@@ -9,9 +9,11 @@ from pathlib import Path
 
 Options = Mapping[str, object]  # by their Python names; a list is an option that repeats
 
+_FULL_DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class InputError(ValueError):
-    """Bad input. The message names the file, row or column, and the way out."""
+    """Bad input. The message names the file, row or column, and says how to fix it."""
 
 
 class AmbiguityError(InputError):
@@ -31,20 +33,21 @@ class AmbiguityError(InputError):
 
 
 def as_arguments(options: Options) -> list[str]:
-    """Options as they are typed on the command line."""
+    """Convert options to the arguments that would be typed on the command line."""
     arguments = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
         if value is True:
             arguments.append(flag)
         elif value is not None and value is not False:
-            for one in value if isinstance(value, list | tuple) else [value]:
-                arguments += [flag, str(one)]
+            repeats = value if isinstance(value, list | tuple) else [value]
+            for item in repeats:
+                arguments += [flag, str(item)]
     return arguments
 
 
 def listing(names: Iterable[object], most: int | None = 8) -> str:
-    """Quote some names for a message, or all of them if `most` is None."""
+    """Quote the first `most` names for a message, and count the rest. If `most` is None, quote them all."""
     quoted = [repr(str(name)) for name in names]
     if most is None or len(quoted) <= most:
         return ", ".join(quoted)
@@ -52,6 +55,7 @@ def listing(names: Iterable[object], most: int | None = 8) -> str:
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Raise unless `module` is installed, saying that `purpose` needs the optional dependencies `extra`."""
     if find_spec(module) is None:
         raise InputError(
             f"{purpose} needs the '{extra}' extra. In Amsler's source folder, run: pip install \".[{extra}]\""
@@ -60,15 +64,18 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 @contextmanager
 def naming_full_disk(folder: Path, setting: str) -> Iterator[None]:
-    """A failed write names no file, so say which disk is full and which `setting` chooses another."""
+    """Add to a full-disk error which folder was written to, and which `setting` chooses another.
+
+    The system's own error for a failed write names no file.
+    """
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or isinstance(error, _FullDiskError):
+        if error.errno not in _FULL_DISK_ERRNOS or isinstance(error, _FullDiskError):
             raise
         advice = f"{error.strerror}: the disk that holds {folder} is full. Free some space, or change {setting}."
         raise _FullDiskError(error.errno, advice) from None
 
 
 class _FullDiskError(OSError):
-    """Its disk has been named."""
+    """A full-disk error that already names its folder, so that an outer `naming_full_disk` leaves it alone."""

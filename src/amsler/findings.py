@@ -1,4 +1,4 @@
-"""What a check has to say about the data or a model."""
+"""Findings: what a check reports about the data or a model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ Verdict = Literal["pass", "caution", "fail", "incomplete"]
 
 @dataclass(frozen=True)
 class Finding:
+    """One result of a check. `code` names its kind for programs, and `message` describes it for the reader."""
+
     code: str
     severity: Severity
     message: str
@@ -18,8 +20,12 @@ class Finding:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """A number with its noun, such as '1 scan' or '1,200 scans'. Give `plural` if it is not the noun with an 's'."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def singly(ids: Iterable[str]) -> list[list[str]]:
-    return [[one] for one in ids]
+    """Put each id in a group of its own, for `Finding.items`."""
+    return [[item] for item in ids]

@@ -1,4 +1,4 @@
-"""What the names of the classes tell: which is healthy, and which is positive."""
+"""Infers from the names of the classes which is healthy, and which is positive."""
 
 import re
 from collections.abc import Sequence
@@ -19,35 +19,42 @@ _NEGATIVE = re.compile(r"neg|negative|no|none|false|absent|benign|good|stable|nd
 _AFFIRMATIVE = re.compile(r"pos|positive|yes|true|present|cases?|patients?|sick|diseased?|abnormal|affected")
 _NEGATION = re.compile(r"(?:.* )?(?:non ?|not |no |without |in(?=active))(?P<rest>\w.*)")
 _DISEASE = re.compile(r".*\b(glaucoma|poag|n?p?dr|retinopathy|amd|dme|cnv|neuropathy|o?edema)\b.*")
-_CODED = ({"0", "1"}, {"-1", "1"}, {"n", "y"})  # the second of each pair is positive
+_BINARY_CODES = ({"0", "1"}, {"-1", "1"}, {"n", "y"})
+_POSITIVE_CODES = ("1", "y")
+_STEM_LETTERS = 5  # words that start with so many equal letters are taken as one: 'progressor' and 'progressing'
 
 
 def healthy_class(classes: Sequence[str]) -> str | None:
-    """The one class whose name says that there is no disease."""
+    """The class whose name says that there is no disease, or None unless there is exactly one."""
     for pattern in (_HEALTHY, _NEGATIVE):
-        if found := [name for name in classes if pattern.fullmatch(_words(name))]:
-            return found[0] if len(found) == 1 else None
+        matching = [name for name in classes if pattern.fullmatch(_class_words(name))]
+        if matching:
+            return matching[0] if len(matching) == 1 else None
     return None
 
 
 def named_positive(classes: Sequence[str]) -> str | None:
-    """Of two classes, the positive one if their names tell."""
+    """The positive one of two classes, or None if their names do not show which it is."""
     if len(classes) != 2:
         return None
     if healthy := healthy_class(classes):
-        return next(name for name in classes if name != healthy)
-    keys = {key(name): name for name in classes}
-    if set(keys) in _CODED:
-        return next(name for code, name in keys.items() if code in ("1", "y"))
-    for name, other in (classes, classes[::-1]):
+        return _other_class(classes, healthy)
+    by_key = {key(name): name for name in classes}
+    if set(by_key) in _BINARY_CODES:
+        return next(name for code, name in by_key.items() if code in _POSITIVE_CODES)
+    first, second = classes
+    for name, other in ((first, second), (second, first)):
         is_signed = name.endswith("+") and other.endswith(("-", "−"))
-        if is_signed or _negates(other, name) or _AFFIRMATIVE.fullmatch(_words(name)):
+        if is_signed or _negates(other, name) or _AFFIRMATIVE.fullmatch(_class_words(name)):
             return name
     return None
 
 
 def positive_class(classes: Sequence[str], wanted: str | None = None, hint: str | None = None) -> str | None:
-    """Of two classes, the one that sensitivity refers to."""
+    """The class that sensitivity refers to, or None unless there are two classes.
+
+    It is the first of these: `wanted` (the option --positive), the class that the names show, `hint`, and a guess.
+    """
     if wanted is not None:
         [wanted] = unify([wanted], classes)
         if len(classes) != 2 or wanted not in classes:
@@ -55,36 +62,51 @@ def positive_class(classes: Sequence[str], wanted: str | None = None, hint: str 
         return wanted
     if len(classes) != 2:
         return None
-    likeliest = max(classes, key=lambda name: (bool(_DISEASE.fullmatch(_words(name))), name))
-    return named_positive(classes) or hint or likeliest
+    return named_positive(classes) or hint or _guess_positive(classes)
 
 
 def settle_positive(
     classes: Sequence[str], wanted: str | None, sensitivity: float | None, hint: str | None = None
 ) -> tuple[str | None, list[str]]:
-    """The positive class, with a note if it is a guess. No threshold is tuned for a guessed class's sensitivity."""
+    """The `positive_class`, and a note for the reader if it is a guess.
+
+    If it is a guess and a target `sensitivity` is given, this raises: the threshold could be tuned for the wrong class.
+    """
     positive = positive_class(classes, wanted, hint)
     if positive is None or wanted or hint or named_positive(classes):
         return positive, []
-    other = next(name for name in classes if name != positive)
+    other = _other_class(classes, positive)
     doubt = f"The names {listing(classes)} do not tell which class is positive."
     if sensitivity:
         choices = {f"To find {name!r}": {"positive": name} for name in (positive, other)}
         raise AmbiguityError(f"{doubt} Say whose --sensitivity is meant.", choices)
-    return positive, [
+    note = (
         f"{doubt} Sensitivity is the share of {positive!r} found, and specificity that of {other!r}. "
         "--positive swaps them."
-    ]
+    )
+    return positive, [note]
 
 
-def _words(name: str) -> str:
-    """Without a number in front, as in '0 - Normal'."""
+def _guess_positive(classes: Sequence[str]) -> str:
+    """The class that is named after a disease. If none or both are, the one that sorts last."""
+    diseases = [name for name in classes if _DISEASE.fullmatch(_class_words(name))]
+    return max(diseases or classes)
+
+
+def _other_class(classes: Sequence[str], name: str) -> str:
+    return next(other for other in classes if other != name)
+
+
+def _class_words(name: str) -> str:
+    """The name as lower-case words, without a code in front: '0 - Normal' becomes 'normal'."""
     return re.sub(r"^\d+ ", "", words(name))
 
 
 def _negates(name: str, other: str) -> bool:
-    """As 'non-DON' does 'DON', and 'DM without DR' does 'DM with DR'."""
-    negation = _NEGATION.fullmatch(_words(name))
-    if not negation or _NEGATION.fullmatch(_words(other)):
+    """Whether `name` is the negation of `other`, as 'non-DON' is of 'DON', and 'DM without DR' of 'DM with DR'."""
+    negation = _NEGATION.fullmatch(_class_words(name))
+    other_words = _class_words(other)
+    if not negation or _NEGATION.fullmatch(other_words):
         return False
-    return any(word.startswith(negation["rest"].split()[0][:5]) for word in _words(other).split())
+    negated_stem = negation["rest"].split()[0][:_STEM_LETTERS]
+    return any(word.startswith(negated_stem) for word in other_words.split())
