@@ -1,4 +1,8 @@
-"""A REDCap export, in which a record's forms are on separate rows, as one row for each examination."""
+"""Reshapes a REDCap export, in which a record's forms are on separate rows, into one row for each examination.
+
+In REDCap's terms, a record is a patient, an event is a visit, and an instrument is a form. A repeating form has
+numbered instances.
+"""
 
 import re
 from dataclasses import replace
@@ -11,89 +15,116 @@ from amsler.findings import count
 from amsler.io.tables import Table
 from amsler.names import key, words
 
-# As lower-case words, in exports of raw data and of labels
-_OWN_COLUMN = re.compile(r"(?:redcap )?(repeat instrument|repeat instance|event name)")
-
-
-def own_columns(table: Table) -> dict[str, str]:
-    """By what each holds, the columns that lay out an export's rows. Empty for any other table."""
-    candidates = (column for column in table.columns if re.search("repeat|event", column, re.IGNORECASE))
-    return {match[1]: column for column in candidates if (match := _OWN_COLUMN.fullmatch(words(column)))}
+# The columns that lay out an export's rows, as lower-case words, in exports of raw data and of labels
+_LAYOUT_COLUMN = re.compile(r"(?:redcap )?(repeat instrument|repeat instance|event name)")
+_FORM_STATUSES = {"0", "1", "2"}  # incomplete, unverified and complete
 
 
 def is_bookkeeping(table: Table, column: str) -> bool:
-    """REDCap's own columns, such as whether each form is complete."""
+    """Whether REDCap itself added the column, as it does to say whether each form is complete."""
     name = words(column)
-    if name.startswith("redcap ") or _OWN_COLUMN.fullmatch(name) or column.startswith("Complete?"):
+    if name.startswith("redcap ") or _LAYOUT_COLUMN.fullmatch(name) or column.startswith("Complete?"):
         return True
-    is_status = name.endswith(" complete") and set(map(key, set(table.columns[column]))) <= {"", "0", "1", "2"}
-    return is_status and bool(own_columns(table) or table.find("record_id"))
+    is_status = name.endswith(" complete") and kinds.distinct_values(table.columns[column]) <= _FORM_STATUSES
+    return is_status and bool(_layout_columns(table) or table.find("record_id"))
 
 
 def record_column(table: Table) -> str | None:
-    """REDCap puts the record's id first, whatever it is called, but the user may have moved it."""
-    if not own_columns(table):
+    """The column of the record's id, or None if the table is not a REDCap export with events or repeating forms."""
+    if not _layout_columns(table):
         return None
-    filled = [column for column, cells in table.columns.items() if all(cells)]
-    named = (column for column in filled if re.fullmatch("|".join(kinds.PATIENT), words(column)))
-    return next(named, next(iter(table.columns)))
+    # REDCap puts the id first, whatever it is called, but the user may have moved it.
+    for column, cells in table.columns.items():
+        if all(cells) and kinds.is_named(kinds.PATIENT, column):
+            return column
+    return next(iter(table.columns))
 
 
 def joined_forms(table: Table, record: str, options: ReadOptions, wanted: list[str]) -> Table:
-    """Each repeat row, with what its record says once. `wanted` are the columns that must be kept."""
+    """Return a row for each instance of the main repeating form, filled in from the forms that occur only once.
+
+    An examination without that form keeps one row. Other repeating forms are skipped. `record` is the column of the
+    record's id, and `wanted` are the columns that must be kept.
+    """
     cells = pd.DataFrame({name: table.text(name) for name in table.columns}).replace("", None)
-    layout = own_columns(table)
-    instrument, instance, event = (
-        cells[layout[name]].fillna("").map(key) if name in layout else pd.Series("", cells.index)
-        for name in ("repeat instrument", "repeat instance", "event name")
-    )
-    own = [name for name in cells if name not in (record, *layout.values())]
+    layout = _layout_columns(table)
+    form = _layout_values(cells, layout.get("repeat instrument"))
+    is_instance = _layout_values(cells, layout.get("repeat instance")) != ""
+    event = _layout_values(cells, layout.get("event name"))
     examination = cells[record].fillna("") + "\n" + event
+    fields = [name for name in cells if name not in (record, *layout.values())]
 
-    # A form that no record has twice is joined on. Of those that do repeat, one gives the rows.
-    repeats = (instance != "") & instance.groupby([examination, instrument]).transform("size").gt(1)
-    forms = list(instrument[repeats].unique())
-    main = max(forms, key=lambda form: _worth(cells.loc[instrument == form, own], wanted), default=None)
-    is_main = (instrument == main) & (instance != "")
-    is_other = instrument.isin(forms) & (instance != "") & ~is_main
-    is_joined = ~is_main & ~is_other
-    once = cells.loc[is_joined, own].groupby(examination).first()
-    cells[own] = cells[own].fillna(once.reindex(examination).set_axis(cells.index))
-    kept = is_main | (is_joined & ~examination.isin(examination[is_main]) & ~examination.where(is_joined).duplicated())
-    labels = table.matching(options.label) if options.label else list(filter(kinds.is_label, own))
-    kept &= ~_join_events(cells, own, cells[record], event, kept, labels)
+    # A form that no examination has twice is joined on. Of those that do repeat, one gives the rows.
+    occurs_twice = form.groupby([examination, form]).transform("size") > 1
+    repeating_forms = list(form[is_instance & occurs_twice].unique())
+    main_form = max(repeating_forms, key=lambda name: _priority(cells.loc[form == name, fields], wanted), default=None)
+    is_main = is_instance & (form == main_form)
+    is_skipped = is_instance & form.isin(repeating_forms) & ~is_main
+    is_single = ~is_main & ~is_skipped
 
-    joined = int((~kept & ~is_other).sum())
-    note = f"A REDCap export: {count(joined, 'row')} of other forms were joined to their record's examinations."
-    others = {table.rows[row]: f"of the repeating form {instrument[row]!r}" for row in cells.index[is_other]}
+    single_values = cells.loc[is_single, fields].groupby(examination).first()
+    cells[fields] = cells[fields].fillna(single_values.reindex(examination).set_axis(cells.index))
+    has_main_form = examination.isin(examination[is_main])
+    is_first_single = is_single & ~examination.where(is_single).duplicated()
+    is_kept = is_main | (is_first_single & ~has_main_form)
+
+    if event.nunique() > 1:
+        labels = table.matching(options.label) if options.label else [name for name in fields if kinds.is_label(name)]
+        is_kept &= ~_join_events(cells, fields, cells[record], event, is_kept, labels)
+
+    notes = list(table.notes)
+    if n_joined := int((~is_kept & ~is_skipped).sum()):
+        joined = count(n_joined, "row")
+        notes.append(f"A REDCap export: {joined} of other forms were joined to their record's examinations.")
+    skipped = {table.rows[row]: f"of the repeating form {form[row]!r}" for row in cells.index[is_skipped]}
     return replace(
         table,
-        columns={name: column.fillna("").tolist() for name, column in cells[kept].items()},
-        rows=[table.rows[row] for row in cells.index[kept]],
-        skipped=table.skipped | others,
-        notes=[*table.notes, note] if joined else table.notes,
+        columns={name: column.fillna("").tolist() for name, column in cells[is_kept].items()},
+        rows=[table.rows[row] for row in cells.index[is_kept]],
+        skipped=table.skipped | skipped,
+        notes=notes,
     )
 
 
-def _worth(form: pd.DataFrame, wanted: list[str]) -> tuple[int, int]:
-    """The form to keep has the wanted columns, or else most numbers."""
-    numbers = form.apply(lambda column: column.str.fullmatch(r"-?[\d.,]+").fillna(False).any())
-    return int(form.filter(items=wanted).notna().any().sum()), int(numbers.sum())
+def _layout_columns(table: Table) -> dict[str, str]:
+    """Map 'repeat instrument', 'repeat instance' and 'event name' to their columns, where the table has them."""
+    layout = {}
+    for column in table.columns:
+        is_candidate = re.search("repeat|event", column, re.IGNORECASE)  # quicker than `words`, in a wide table
+        if is_candidate and (match := _LAYOUT_COLUMN.fullmatch(words(column))):
+            layout[match[1]] = column
+    return layout
+
+
+def _layout_values(cells: pd.DataFrame, column: str | None) -> pd.Series:
+    """A layout column's values in one spelling. All are '' if the export lacks the column."""
+    if column is None:
+        return pd.Series("", cells.index)
+    return cells[column].fillna("").map(key)
+
+
+def _priority(form: pd.DataFrame, wanted: list[str]) -> tuple[int, int]:
+    """Rank a form's rows by how many wanted columns they fill, and then by how many columns of numbers."""
+    is_wanted_filled = form.filter(items=wanted).notna().any()
+    has_numbers = form.apply(lambda column: column.str.fullmatch(r"-?[\d.,]+").fillna(False).any())
+    return int(is_wanted_filled.sum()), int(has_numbers.sum())
 
 
 def _join_events(
-    cells: pd.DataFrame, own: list[str], record: pd.Series, event: pd.Series, kept: pd.Series, labels: list[str]
+    cells: pd.DataFrame, fields: list[str], record: pd.Series, event: pd.Series, is_kept: pd.Series, labels: list[str]
 ) -> pd.Series:
-    """Copy what only the first event records, and an outcome that only one does, to a record's other events.
+    """Copy what only the first event records, and an outcome that only one event does, to a record's other events.
 
-    No other value goes back in time. Returns the rows of events that held nothing more, and so are used up.
+    No other value goes back in time. Changes `cells` in place, and returns a mask of the rows that are redundant
+    because their event held nothing more.
     """
-    if event.nunique() < 2:
-        return pd.Series(False, cells.index)
-    recorded = cells.loc[kept, own].notna().groupby(event, sort=False).any()  # events by columns
-    single = recorded.columns[recorded.sum() == 1]
-    shared = [name for name in single if recorded[name].iloc[0] or name in labels]
+    is_recorded = cells.loc[is_kept, fields].notna().groupby(event, sort=False).any()  # (events, fields)
+    recorded_once = is_recorded.columns[is_recorded.sum() == 1]
+    shared = [name for name in recorded_once if is_recorded[name].iloc[0] or name in labels]
     cells[shared] = cells[shared].fillna(cells[shared].groupby(record).transform("first"))
-    measured = [name for name in own if name not in shared and not words(name).endswith(" complete")]
-    spent = event.isin(recorded.index[~recorded[measured].any(axis=1)])
-    return spent & record.isin(record[kept & ~spent])
+
+    measured = [name for name in fields if name not in shared and not words(name).endswith(" complete")]
+    empty_events = is_recorded.index[~is_recorded[measured].any(axis=1)]
+    is_empty = event.isin(empty_events)
+    has_other_rows = record.isin(record[is_kept & ~is_empty])
+    return is_empty & has_other_rows
