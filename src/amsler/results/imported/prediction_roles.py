@@ -1,97 +1,143 @@
-"""What each column of a table of predictions is for, the probabilities aside."""
+"""Finds the role of each column in a table of predictions, apart from the probabilities."""
 
 import re
 from dataclasses import dataclass
 
 from amsler.config import ReadOptions
-from amsler.data.columns.roles import Roles, find_roles
+from amsler.data.columns.roles import Roles, columns_by_role, find_roles
 from amsler.errors import AmbiguityError, listing
 from amsler.io.numbers import roughly
 from amsler.io.tables import Table
 from amsler.names import words
-from amsler.results.imported.resamples import ROW, Resamples, find_resamples
+from amsler.results.imported.resamples import ROW_COLUMNS, Resamples, find_resamples
 
-# As lower-case words
+CELLS_SAMPLED = 1_000  # to tell classes from probabilities
+MAX_CHOICES = 5  # columns that an error offers as the true class
+
+# The names of the true and the predicted class, as lower-case words
 _OF_CLASS = r"( (label|class|diagnosis)s?)?"
 _TRUTH = re.compile(rf"(ground ?truth|gt|true|truth|actual|observed|obs|reference){_OF_CLASS}|y (true|test)|labels")
-_CALL = re.compile(rf"(y )?(preds?|predicted|predictions?){_OF_CLASS}|y hat")
+_PREDICTED = re.compile(rf"(y )?(preds?|predicted|predictions?){_OF_CLASS}|y hat")
 
 
 @dataclass(frozen=True)
 class PredictionRoles:
-    common: Roles  # those that any table has
+    """The column that has each role, or None where the table has no such column."""
+
+    common: Roles  # the roles that any table has
     resamples: Resamples
     predicted: str | None
     model: str | None
     id: str | None
     threshold: str | None
-    set: str | None
-
-    def own(self) -> dict[str, str]:
-        return {role: column for role, column in vars(self).items() if isinstance(column, str)}
+    set: str | None  # names each row's external test set
 
     def taken(self) -> list[str]:
-        return [*self.common.taken(), *self.own().values(), *self.resamples.columns]
+        """Every column that has a role."""
+        return [*self.common.taken(), *columns_by_role(self).values(), *self.resamples.columns]
 
     def summary(self) -> list[str]:
-        named = [f"{role} {column!r}" for role, column in self.own().items()]
+        """Notes that tell the user how the columns were read."""
+        notes = self.common.summary()
+        named = [f"{role} {column!r}" for role, column in columns_by_role(self).items()]
         named += [f"fold {column!r}" for column in self.resamples.columns]
-        return [*self.common.summary(), *([f"Further columns: {', '.join(named)}."] if named else [])]
+        if named:
+            notes.append(f"Further columns: {', '.join(named)}.")
+        return notes
 
 
 def find_prediction_roles(table: Table, options: ReadOptions) -> PredictionRoles:
+    """Find the columns that only predictions have, and then the roles of any table among the rest."""
     resamples = find_resamples(table)
-    truth, predicted = _truth_and_call(table, options)
-    model, row = table.find("model"), table.find(*ROW)
+    truth, predicted = _find_class_columns(table, options)
+    model = table.find("model")
+    row = table.find(*ROW_COLUMNS)
     threshold = table.find("threshold", "decision_threshold")
-    reserved = frozenset(filter(None, [predicted, model, row, threshold, *resamples.columns]))
+
+    reserved = frozenset(column for column in (predicted, model, row, threshold, *resamples.columns) if column)
     given = {"label": truth, "split": options.split or table.find("split")}
     common = find_roles(table, options.model_copy(update=given), reserved=reserved)
     if not common.label:
         table.require("label", "the true class; name another with --label")
-    own_id = row or (name if (name := table.find("id")) not in resamples.columns else None)
-    external_set = name if (name := table.find("set")) != common.split else None
-    return PredictionRoles(common, resamples, predicted, model, own_id, threshold, external_set)
+
+    id_column = table.find("id")
+    if id_column in resamples.columns:
+        id_column = None
+    external_set = table.find("set")
+    if external_set == common.split:
+        external_set = None
+    return PredictionRoles(common, resamples, predicted, model, row or id_column, threshold, external_set)
 
 
-def _truth_and_call(table: Table, options: ReadOptions) -> tuple[str | None, str | None]:
-    """The true class's column, if it is given or has a name that only predictions use; and the predicted class's."""
-    ignored = {name for pattern in (*options.ignore, *options.describe) for name in table.matching(pattern)}
-    names = {column: words(column) for column in table.columns if column not in ignored}
+def _find_class_columns(table: Table, options: ReadOptions) -> tuple[str | None, str | None]:
+    """The columns of the true and the predicted class.
+
+    The first is None unless the user gives it, or it has a name that only tables of predictions use.
+    """
+    ignored = {column for pattern in (*options.ignore, *options.describe) for column in table.matching(pattern)}
+    columns = [column for column in table.columns if column not in ignored]
     given = table.require(options.label, "given as --label") if options.label else None
-    calls = [column for column, name in names.items() if _CALL.fullmatch(name) and _holds_classes(table, column)]
-    if not calls and given != "Label" and _is_from_pycaret_2(table, is_label_given=bool(given)):
-        calls = ["Label"]
-    truths = [column for column, name in names.items() if _TRUTH.fullmatch(name) and _holds_classes(table, column)]
-    if (label := table.find("label")) and label in names and truths:
-        truths = [*(column for column in truths if set(table.text(column)) & set(table.text(label))), label]
-    if not given and len({tuple(table.text(column)) for column in truths}) > 1:
+
+    candidates = _class_columns(table, columns, _PREDICTED)
+    if not candidates and given != "Label" and _is_from_pycaret_2(table, is_label_given=bool(given)):
+        candidates = ["Label"]
+    truth = given or _find_truth(table, columns)
+    candidates = [column for column in candidates if column != truth]
+
+    exactly_named = table.find("predicted")
+    if exactly_named in candidates:
+        return truth, exactly_named
+    # A file may give the predicted class both by name and by number. Prefer the form that the true class has.
+    in_same_form = [column for column in candidates if truth and _share_values(table, column, truth)]
+    return truth, next(iter(in_same_form or candidates), None)
+
+
+def _find_truth(table: Table, columns: list[str]) -> str | None:
+    """The column with a name such as 'y_true'. Raise if several could be the true class, and they differ."""
+    candidates = _class_columns(table, columns, _TRUTH)
+    if not candidates:
+        return None
+    label = table.find("label")
+    if label and label in columns:
+        candidates = [column for column in candidates if _share_values(table, column, label)]
+        candidates.append(label)
+    if len({tuple(table.text(column)) for column in candidates}) > 1:
         raise AmbiguityError(
-            f"{table.name}: the true class could be any of {listing(truths)}.",
-            {f"If it is {name!r}": {"label": name} for name in truths},
+            f"{table.name}: the true class could be any of {listing(candidates)}.",
+            {f"If it is {name!r}": {"label": name} for name in candidates},
         )
-    truth = given or next(iter(truths), None)
-    calls = [column for column in calls if column != truth]
-    # Beside its name, a file may have the class's number.
-    reference = set(table.text(truth)) if truth else set()
-    calls.sort(key=lambda column: (column != table.find("predicted"), not reference & set(table.text(column))))
-    return truth, next(iter(calls), None)
+    return candidates[0]
 
 
 def _is_from_pycaret_2(table: Table, is_label_given: bool) -> bool:
-    """It adds 'Label' and 'Score' to the data, and its 'Label' is the prediction."""
-    if list(table.columns)[-2:] != ["Label", "Score"]:
+    """PyCaret 2 appends 'Label' and 'Score' to the data, and its 'Label' is the prediction.
+
+    If the user has not named the true class, and another column could be it, ask.
+    """
+    columns = list(table.columns)
+    if columns[-2:] != ["Label", "Score"]:
         return False
+    if is_label_given:
+        return True
     classes = set(table.text("Label"))
-    alike = [name for name in reversed(list(table.columns)[:-2]) if set(table.text(name)) == classes]
-    if alike and not is_label_given:
+    with_same_classes = [column for column in reversed(columns[:-2]) if set(table.text(column)) == classes]
+    if with_same_classes:
+        choices = [*with_same_classes[:MAX_CHOICES], "Label"]
         raise AmbiguityError(
             f"{table.name}: 'Label' may be the prediction, as PyCaret 2 writes it.",
-            {f"If {name!r} is the true class": {"label": name} for name in [*alike[:5], "Label"]},
+            {f"If {name!r} is the true class": {"label": name} for name in choices},
         )
-    return is_label_given
+    return False
 
 
-def _holds_classes(table: Table, column: str) -> bool:
-    """'y_pred' is a probability as often as a class."""
-    return not any(roughly(cell) % 1 > 0 for cell in set(table.columns[column][:1000]))
+def _class_columns(table: Table, columns: list[str], name: re.Pattern[str]) -> list[str]:
+    """The columns with such a name and no fractions in them, since 'y_pred' is a probability as often as a class."""
+    return [column for column in columns if name.fullmatch(words(column)) and not _has_fractions(table, column)]
+
+
+def _has_fractions(table: Table, column: str) -> bool:
+    return any(roughly(cell) % 1 > 0 for cell in set(table.columns[column][:CELLS_SAMPLED]))
+
+
+def _share_values(table: Table, first: str, second: str) -> bool:
+    return not set(table.text(first)).isdisjoint(table.text(second))
