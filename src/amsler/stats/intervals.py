@@ -1,4 +1,4 @@
-"""95% intervals from resampled values. `draws` holds the observed value first, then the resamples."""
+"""95% confidence intervals. Wherever `draws` is passed, it holds the observed value first, then the resamples'."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +9,19 @@ from scipy import special
 from amsler.arrays import Floats, Mask
 from amsler.stats.resampling import Scored
 
-TAIL = 0.025
+TAIL = 0.025  # the chance left beyond each end of an interval
 Z = float(special.ndtri(1 - TAIL))
-HANDFUL = 10
+MAX_PATIENTS_FOR_EXACT_INTERVAL = 10
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its 95% interval, or the reason why there is none."""
+
     value: float | None = None
     low: float | None = None
     high: float | None = None
-    reason: str | None = None  # why there is no value
+    reason: str | None = None
 
     def __str__(self) -> str:
         if self.value is None:
@@ -27,67 +29,95 @@ class Estimate:
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
-def around(value: float, *bounds: float) -> Estimate:
+def spanning(value: float, *bounds: float) -> Estimate:
+    """The value with the narrowest interval that holds both it and all the bounds."""
     return Estimate(float(value), float(min(value, *bounds)), float(max(value, *bounds)))
 
 
-def variance(draws: Floats) -> float:
-    defined = draws[1:][np.isfinite(draws[1:])]
+def bootstrap_variance(draws: Floats) -> float:
+    """The variance over the resamples in which the value is defined."""
+    resampled = draws[1:]
+    defined = resampled[np.isfinite(resampled)]
     return float(defined.var()) if len(defined) else 0.0
 
 
-def design_effect(observed: float, independent: float, scored: Scored, among: Mask, hit: Mask) -> float:
-    """How many of these patients' rows are worth one independent row, from a share's two variances.
+def design_effect(
+    observed_variance: float, independent_variance: float, scored: Scored, among: Mask, success: Mask
+) -> float:
+    """How many rows are worth one independent row, for the proportion of `success` in the rows `among`.
 
-    Only patients with the rarer outcome inform the observed variance. So its answer is averaged
-    with one such patient's worth of the cautious answer: that a patient's rows all agree.
+    It is the ratio of the proportion's observed variance to the variance that independent rows would give.
+    But only patients with the rarer outcome inform the observed variance. So that ratio is averaged with one
+    such patient's worth of the cautious answer: that all of a patient's rows agree.
     """
-    rows_each = among.sum() / scored.patients_among(among)
-    if rows_each == 1 or not independent:
-        return rows_each
-    witnesses = min(scored.patients_among(among & hit), scored.patients_among(among & ~hit))
-    return max(1.0, (witnesses * observed / independent + rows_each) / (witnesses + 1))
+    rows_per_patient = among.sum() / scored.patients_among(among)
+    if rows_per_patient == 1 or not independent_variance:
+        return rows_per_patient
+    informative = min(scored.patients_among(among & success), scored.patients_among(among & ~success))
+    average = (informative * observed_variance / independent_variance + rows_per_patient) / (informative + 1)
+    return max(1.0, average)
 
 
-def share(draws: Floats, scored: Scored, among: Mask, hit: Mask) -> Estimate:
-    """Wilson's interval at the effective size; for a handful of patients, Clopper and Pearson's."""
-    value, rows = draws[0], among.sum()
-    size = rows / design_effect(variance(draws), value * (1 - value) / rows, scored, among, hit)
-    if scored.patients_among(among) > HANDFUL:
-        centre, reach = value * size + Z**2 / 2, Z * np.sqrt(value * (1 - value) * size + Z**2 / 4)
-        return around(value, *np.clip(np.array([centre - reach, centre + reach]) / (size + Z**2), 0, 1))
-    hits, misses = value * size, (1 - value) * size
-    low = special.betaincinv(hits, misses + 1, TAIL) if hits else 0.0
-    high = special.betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1.0
-    return around(value, low, high)
+def proportion_interval(draws: Floats, scored: Scored, among: Mask, success: Mask) -> Estimate:
+    """The proportion of `success` in the rows `among`, with an interval at the effective sample size.
 
-
-def unseen(value: float, patients: int, extremes: Sequence[float]) -> list[float]:
-    """Where the value would lie if the patients that a sample this small can miss scored an extreme.
-
-    Resampling never draws a kind of patient that is not there, so alone it calls 6 of 6 certain.
+    The interval is Wilson's, or for very few patients Clopper and Pearson's.
     """
-    missable = 1 - TAIL ** (1 / patients)
-    return [value + missable * (extreme - value) for extreme in extremes]
+    proportion = draws[0]
+    rows = among.sum()
+    independent_variance = proportion * (1 - proportion) / rows
+    effective_size = rows / design_effect(bootstrap_variance(draws), independent_variance, scored, among, success)
+    if scored.patients_among(among) > MAX_PATIENTS_FOR_EXACT_INTERVAL:
+        return _wilson(proportion, effective_size)
+    return _clopper_pearson(proportion, effective_size)
+
+
+# SciPy's `binomtest` has both of these intervals, but only for whole counts, which an effective size is not.
+def _wilson(proportion: float, size: float) -> Estimate:
+    centre = proportion * size + Z**2 / 2
+    margin = Z * np.sqrt(proportion * (1 - proportion) * size + Z**2 / 4)
+    bounds = np.array([centre - margin, centre + margin]) / (size + Z**2)
+    return spanning(proportion, *np.clip(bounds, 0, 1))
+
+
+def _clopper_pearson(proportion: float, size: float) -> Estimate:
+    successes = proportion * size
+    failures = (1 - proportion) * size
+    low = special.betaincinv(successes, failures + 1, TAIL) if successes else 0.0
+    high = special.betaincinv(successes + 1, failures, 1 - TAIL) if failures else 1.0
+    return spanning(proportion, low, high)
+
+
+def small_sample_bounds(value: float, patients: int, extremes: Sequence[float]) -> list[float]:
+    """Where the value would lie if the patients that a sample this small can miss scored each of the extremes.
+
+    Resampling never draws a kind of patient that is not in the sample, so alone it would call 6 of 6 certain.
+    """
+    missable_share = 1 - TAIL ** (1 / patients)
+    return [value + missable_share * (extreme - value) for extreme in extremes]
 
 
 def percentile(draws: Floats, patients: int, extremes: Sequence[float]) -> Estimate:
-    defined = draws[np.isfinite(draws)]
-    return around(draws[0], *np.quantile(defined, [TAIL, 1 - TAIL]), *unseen(draws[0], patients, extremes))
-
-
-def logit(draws: Floats, patients: int) -> Estimate:
-    """For an AUC: symmetric in log odds. `patients` counts the smaller class."""
+    """The bootstrap's percentile interval, widened to hold the `small_sample_bounds`."""
     value = draws[0]
-    bounds = unseen(value, patients, [0.5] if patients > 1 else [0, 1])
-    if 0 < value < 1:
-        reach = Z * np.sqrt(variance(draws)) / (value * (1 - value))
-        bounds += list(special.expit(special.logit(value) + np.array([-reach, reach])))
-    return around(value, *bounds)
+    low, high = np.quantile(draws[np.isfinite(draws)], [TAIL, 1 - TAIL])
+    return spanning(value, low, high, *small_sample_bounds(value, patients, extremes))
+
+
+def auc_interval(draws: Floats, patients: int) -> Estimate:
+    """An interval that is symmetric in log odds, widened like `percentile`'s. `patients` counts the smaller class."""
+    auc = draws[0]
+    extremes = [0.5] if patients > 1 else [0, 1]
+    bounds = small_sample_bounds(auc, patients, extremes)
+    if 0 < auc < 1:
+        margin = Z * np.sqrt(bootstrap_variance(draws)) / (auc * (1 - auc))  # in log odds, by the delta method
+        bounds.extend(special.expit(special.logit(auc) + np.array([-margin, margin])))
+    return spanning(auc, *bounds)
 
 
 def mean_of_folds(values: Sequence[float]) -> tuple[Estimate, float]:
     """The mean of a score from 0 to 1 with its t interval, and the standard deviation."""
-    mean, deviation = float(np.mean(values)), float(np.std(values, ddof=1))
-    reach = special.stdtrit(len(values) - 1, 1 - TAIL) * deviation / np.sqrt(len(values))
-    return around(mean, max(mean - reach, 0), min(mean + reach, 1)), deviation
+    mean = float(np.mean(values))
+    deviation = float(np.std(values, ddof=1))
+    margin = special.stdtrit(len(values) - 1, 1 - TAIL) * deviation / np.sqrt(len(values))
+    return spanning(mean, max(mean - margin, 0), min(mean + margin, 1)), deviation

@@ -5,17 +5,22 @@ import numpy as np
 from amsler.arrays import Floats
 from amsler.stats.resampling import Scored, Statistic
 
-REFERRED = np.arange(11) / 20
+REFERRED_SHARES = np.arange(11) / 20  # from none to half
 
 
 def kept_accuracy(scored: Scored) -> Statistic:
-    """The accuracy and the share referred, as (2, len(REFERRED), resamples). Ties go or stay together."""
+    """The accuracy on the kept rows and the share actually referred, as (2, len(REFERRED_SHARES), resamples).
+
+    Rows of equal confidence are kept or referred together, so the share referred can be less than the one aimed at.
+    """
     confidence = scored.probabilities[np.arange(len(scored.predicted)), scored.predicted]
-    band = np.quantile(confidence, REFERRED, method="lower").searchsorted(confidence, "right") - 1
-    tally = scored.tally(2 * band + (scored.predicted == scored.truth), 2 * len(REFERRED))
+    cutoffs = np.quantile(confidence, REFERRED_SHARES, method="lower")
+    highest_cutoff_reached = cutoffs.searchsorted(confidence, "right") - 1
+    count_kept = scored.tally_at_or_above(highest_cutoff_reached, len(cutoffs), scored.correct)
 
     def measure(weights: Floats) -> Floats:
-        wrong, right = (tally(weights).reshape(len(REFERRED), 2, -1)[::-1].cumsum(0)[::-1]).swapaxes(0, 1)
-        return np.stack([right / (right + wrong), 1 - (right + wrong) / (right + wrong)[0]])
+        wrong, right = count_kept(weights)
+        kept = right + wrong
+        return np.stack([right / kept, 1 - kept / kept[0]])
 
     return measure

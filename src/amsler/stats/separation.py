@@ -1,4 +1,4 @@
-"""How well one column alone tells two sets of rows apart."""
+"""How well one column alone tells two sets of rows apart. `member` marks the rows of the first set."""
 
 import numpy as np
 from scipy import special
@@ -7,22 +7,29 @@ from amsler.arrays import Floats, Ints, Mask
 
 
 def by_cut(ordered: Floats, member: Mask) -> float:
-    """Kolmogorov and Smirnov's distance for values in rising order."""
+    """The Kolmogorov-Smirnov distance between the two sets, for values in rising order."""
     if member.all() or not member.any():
         return 0.0
-    gaps = abs(member.cumsum() / member.sum() - (~member).cumsum() / (~member).sum())
-    gaps[:-1] *= ordered[1:] != ordered[:-1]
+    members_cdf = member.cumsum() / member.sum()
+    others_cdf = (~member).cumsum() / (~member).sum()
+    gaps = abs(members_cdf - others_cdf)
+    gaps[:-1] *= ordered[1:] != ordered[:-1]  # no threshold falls between equal values, so those gaps become 0
     return float(gaps.max())
 
 
 def by_level(level: Ints, member: Mask) -> float:
-    """The total variation distance between the two sets' levels."""
-    ours, theirs = (np.bincount(level, rows) / max(rows.sum(), 1) for rows in (member, ~member))
-    return float(abs(ours - theirs).sum() / 2)
+    """The total variation distance between the two sets, for categories numbered from 0."""
+
+    def frequencies(rows: Mask) -> Floats:
+        return np.bincount(level, weights=rows) / max(rows.sum(), 1)
+
+    return float(abs(frequencies(member) - frequencies(~member)).sum() / 2)
 
 
 def chance_of(distance: float, patients: int, others: int, levels: int = 2) -> float:
-    """A bound on the chance of so large a distance between sets that do not differ."""
+    """An upper bound on the p value of either distance, between sets of `patients` and of `others` patients."""
     if not (patients and others):
         return 1.0
-    return float(special.chdtrc(max(levels - 1, 2), 4 * distance**2 * patients * others / (patients + others)))
+    chi_squared = 4 * distance**2 * patients * others / (patients + others)
+    freedom = max(levels - 1, 2)
+    return float(special.chdtrc(freedom, chi_squared))
