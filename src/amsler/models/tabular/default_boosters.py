@@ -1,4 +1,4 @@
-"""The default for tables: two boosters, held back so far that a hundred rows do not mislead them."""
+"""The default for tables: two boosters, regularised so strongly that they do not overfit a hundred rows."""
 
 from functools import partial
 from typing import Any
@@ -10,25 +10,38 @@ from amsler.models.interface import Task
 from amsler.models.tabular.boosters import LightGBM, fit_lightgbm
 from amsler.models.tabular.heads import Learner
 
-SMALL_TABLE = 1_000  # rows. Each fivefold beyond it buys a level of depth and faster learning.
-COLUMNS_A_TREE = (4, 300)
+SMALL_TABLE_ROWS = 1_000
+GROWTH_PER_SIZE_STEP = 5
+SHARE_OF_COLUMNS_PER_TREE = 0.3
+MIN_COLUMNS_PER_TREE = 4
+MAX_COLUMNS_PER_TREE = 300
+
+
+def _size_steps(rows: int) -> int:
+    """0 for a small table, and 1 more for each fivefold growth beyond that."""
+    growth = max(rows / SMALL_TABLE_ROWS, 1)
+    return int(np.ceil(np.log(growth) / np.log(GROWTH_PER_SIZE_STEP)))
 
 
 def _fit(matrix: Floats, labels: Ints, task: Task, depth: int, **settings: Any) -> LightGBM:
-    (rows, columns), bolder = matrix.shape, int(np.ceil(np.log(max(len(matrix) / SMALL_TABLE, 1)) / np.log(5)))
+    """Each size step gives the trees one more level, larger leaves and a higher learning rate."""
+    rows, columns = matrix.shape
+    steps = _size_steps(rows)
+    leaf_rows = 8 * 3**steps
+    columns_per_tree = np.clip(SHARE_OF_COLUMNS_PER_TREE * columns, MIN_COLUMNS_PER_TREE, MAX_COLUMNS_PER_TREE)
     return fit_lightgbm(
         matrix,
         labels,
         task.seed,
         num_iterations=150,
-        learning_rate=0.04 * (1 + bolder),
-        max_depth=depth + bolder,
-        min_data_in_leaf=int(np.clip(rows // 8, 1, 8 * 3**bolder)),
-        feature_fraction=min(np.clip(0.3 * columns, *COLUMNS_A_TREE) / columns, 1),
+        learning_rate=0.04 * (1 + steps),
+        max_depth=depth + steps,
+        min_data_in_leaf=int(np.clip(rows // 8, 1, leaf_rows)),  # smaller on a tiny table, so that it can be split
+        feature_fraction=min(columns_per_tree / columns, 1),
         bagging_fraction=0.7,
         bagging_freq=1,
         max_bin=63,
-        enable_bundle=columns <= COLUMNS_A_TREE[1],  # its search is quadratic in the columns
+        enable_bundle=columns <= MAX_COLUMNS_PER_TREE,  # the search for bundles is quadratic in the columns
         **settings,
     )
 

@@ -1,4 +1,4 @@
-"""Forests, and other votes of scikit-learn's trees."""
+"""Random forests, and other ensembles of scikit-learn's trees, stored as plain arrays."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -7,61 +7,76 @@ import numpy as np
 
 from amsler.arrays import Floats, Ints, batches
 from amsler.models.interface import Task
-from amsler.models.tabular.heads import Learner, from_votes
+from amsler.models.tabular.heads import Learner, probabilities_from_votes
 
 TREES = 120
-SMALLEST_LEAF = 4
-MOST_ROWS_A_TREE = 5_000  # bounds the time and the stored size on large tables
-ROWS_AT_ONCE = 500
+MIN_LEAF_ROWS = 4
+MAX_ROWS_PER_TREE = 5_000  # bounds the time and the stored size on large tables
+MAX_CELLS_FOR_ONE_THREAD = 50_000  # on smaller tables, threads cost more than they save
+ROWS_PER_BATCH = 500
 
 
 @dataclass(frozen=True)
 class Forest:
-    """All trees' nodes in one list. A leaf's children are itself."""
+    """The nodes of all trees in one list. Both children of a leaf are the leaf itself."""
 
     kind: ClassVar[str] = "forest"
-    roots: Ints
-    feature: Ints
-    threshold: Floats
-    children: Ints  # (nodes, 2): at or below the threshold, above it
-    shares: Floats  # (nodes, classes)
+    roots: Ints  # (trees,)
+    feature: Ints  # (nodes,): the column that the node splits on
+    threshold: Floats  # (nodes,)
+    children: Ints  # (nodes, 2): for values at or below the threshold, and above it
+    shares: Floats  # (nodes, classes): the votes that a leaf gives
 
     @classmethod
     def of(cls, estimators: list[Any]) -> Self:
+        """From fitted scikit-learn decision trees."""
         trees = [estimator.tree_ for estimator in estimators]
-        sizes = [tree.node_count for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        feature, threshold, left, right, value = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("feature", "threshold", "children_left", "children_right", "value")
+        node_counts = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *node_counts[:-1]])
+
+        # scikit-learn numbers each tree's nodes from 0, and gives a leaf negative children and a negative feature.
+        left = np.concatenate([tree.children_left for tree in trees])
+        right = np.concatenate([tree.children_right for tree in trees])
+        children = np.column_stack([left, right]) + np.repeat(roots, node_counts)[:, None]
+        leaves = np.flatnonzero(left < 0)
+        children[leaves] = leaves[:, None]
+        return cls(
+            roots=roots,
+            feature=np.concatenate([tree.feature for tree in trees]).clip(min=0),
+            threshold=np.concatenate([tree.threshold for tree in trees]),
+            children=children,
+            shares=np.concatenate([tree.value[:, 0] for tree in trees]),
         )
-        children = np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]
-        children[left < 0] = np.flatnonzero(left < 0)[:, None]
-        return cls(roots, feature.clip(min=0), threshold, children, value[:, 0])
 
     def __call__(self, matrix: Floats) -> Floats:
-        return from_votes(np.concatenate([self._vote(part) for part in batches(matrix, ROWS_AT_ONCE)]))
+        votes = [self._votes(batch) for batch in batches(matrix, ROWS_PER_BATCH)]
+        return probabilities_from_votes(np.concatenate(votes))
 
-    def _vote(self, matrix: Floats) -> Floats:
-        nodes = np.tile(self.roots, len(matrix))
-        starts = np.repeat(np.arange(len(matrix)) * matrix.shape[1], len(self.roots))
-        moving = np.arange(len(nodes))
-        while len(moving):
-            here = nodes[moving]
-            above = matrix.take(starts[moving] + self.feature[here]) > self.threshold[here]
-            nodes[moving] = there = self.children.take(2 * here + above)
-            moving = moving[there > here]  # children follow their parent, so this ends on any file
-        return self.shares[nodes].reshape(len(matrix), len(self.roots), -1).sum(1)
+    def _votes(self, matrix: Floats) -> Floats:
+        """The trees' summed votes, as (rows, classes). All pairs of a row and a tree descend together."""
+        rows, columns = matrix.shape
+        trees = len(self.roots)
+        nodes = np.tile(self.roots, rows)
+        row_starts = np.repeat(np.arange(rows) * columns, trees)  # in the flattened matrix, which `take` indexes
+        descending = np.arange(len(nodes))
+        while len(descending):
+            parents = nodes[descending]
+            above = matrix.take(row_starts[descending] + self.feature[parents]) > self.threshold[parents]
+            children = self.children.take(2 * parents + above)
+            nodes[descending] = children
+            # A child comes after its parent. Stopping at any other step makes the loop end even on a damaged file.
+            descending = descending[children > parents]
+        return self.shares[nodes].reshape(rows, trees, -1).sum(1)
 
 
 def fit_forest(matrix: Floats, labels: Ints, task: Task) -> Forest:
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(
-        TREES,
-        min_samples_leaf=SMALLEST_LEAF,
-        max_samples=MOST_ROWS_A_TREE if len(matrix) > MOST_ROWS_A_TREE else None,
-        n_jobs=task.machine.jobs if matrix.size > 50_000 else 1,  # threads cost small tables more than they save
+        n_estimators=TREES,
+        min_samples_leaf=MIN_LEAF_ROWS,
+        max_samples=MAX_ROWS_PER_TREE if len(matrix) > MAX_ROWS_PER_TREE else None,
+        n_jobs=task.machine.jobs if matrix.size > MAX_CELLS_FOR_ONE_THREAD else 1,
         random_state=task.seed,
     )
     return Forest.of(forest.fit(matrix, labels).estimators_)
@@ -70,7 +85,8 @@ def fit_forest(matrix: Floats, labels: Ints, task: Task) -> Forest:
 def fit_weighted_forest(matrix: Floats, labels: Ints, seed: int, weights: Floats, **settings: Any) -> Forest:
     from sklearn.ensemble import RandomForestClassifier
 
-    return Forest.of(RandomForestClassifier(random_state=seed, **settings).fit(matrix, labels, weights).estimators_)
+    forest = RandomForestClassifier(random_state=seed, **settings)
+    return Forest.of(forest.fit(matrix, labels, sample_weight=weights).estimators_)
 
 
 FORESTS = [Learner("random forest", fit_forest)]

@@ -7,31 +7,37 @@ import numpy as np
 from scipy import special
 
 from amsler.arrays import Floats, Ints, batches
-from amsler.models.tabular.heads import by_class
+from amsler.models.tabular.heads import class_probabilities
 
-ROWS_AT_ONCE = 500
-SLOPE = 2  # log odds at the margin, until calibration says better
+ROWS_PER_BATCH = 500
+LOG_ODDS_AT_MARGIN = 2  # a first guess, which calibration corrects
 
 
 @dataclass(frozen=True)
 class Kernel:
     kind: ClassVar[str] = "kernel"
-    vectors: Floats
-    pulls: Floats
-    gamma: Floats
-    intercept: Floats
+    vectors: Floats  # (support vectors, columns)
+    pulls: Floats  # (support vectors,): the dual coefficients
+    gamma: Floats  # (1,)
+    intercept: Floats  # (1,)
 
     def __call__(self, matrix: Floats) -> Floats:
-        lengths, scores = (self.vectors**2).sum(1), []
-        for part in batches(matrix.astype(float), ROWS_AT_ONCE):
-            closeness = 2 * part @ self.vectors.T - lengths - (part**2).sum(1)[:, None]
-            scores.append(np.exp(self.gamma * closeness) @ self.pulls + self.intercept)
-        return by_class(special.expit(SLOPE * np.concatenate(scores)))
+        decisions = []
+        for batch in batches(matrix.astype(float), ROWS_PER_BATCH):
+            kernel = np.exp(self.gamma * negative_squared_distances(batch, self.vectors))
+            decisions.append(kernel @ self.pulls + self.intercept)
+        return class_probabilities(special.expit(LOG_ODDS_AT_MARGIN * np.concatenate(decisions)))
+
+
+def negative_squared_distances(rows: Floats, others: Floats) -> Floats:
+    """As (rows, others). scikit-learn has this too, but is too slow to import for a prediction."""
+    return 2 * rows @ others.T - (others**2).sum(1) - (rows**2).sum(1)[:, None]
 
 
 def fit_svm(matrix: Floats, labels: Ints, seed: int, weights: Floats | None, c: float, narrowness: float) -> Kernel:
+    """`narrowness` is the kernel's gamma times the number of columns. The fit draws nothing, so `seed` is unused."""
     from sklearn.svm import SVC
 
     gamma = narrowness / matrix.shape[1]
-    fitted = SVC(C=c, gamma=gamma).fit(matrix, labels, weights)
+    fitted = SVC(C=c, gamma=gamma).fit(matrix, labels, sample_weight=weights)
     return Kernel(fitted.support_vectors_, fitted.dual_coef_[0], np.array([gamma]), fitted.intercept_)

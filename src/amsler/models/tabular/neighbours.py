@@ -1,4 +1,4 @@
-"""The vote of the five nearest training rows, which the stored model therefore holds."""
+"""A vote among the five nearest training rows. The stored model therefore holds the training rows."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,7 +7,7 @@ import numpy as np
 
 from amsler.arrays import Floats, Ints
 from amsler.models.interface import Task
-from amsler.models.tabular.heads import from_votes
+from amsler.models.tabular.heads import probabilities_from_votes
 
 NEIGHBOURS = 5
 
@@ -15,15 +15,15 @@ NEIGHBOURS = 5
 @dataclass(frozen=True)
 class Neighbours:
     kind: ClassVar[str] = "neighbours"
-    rows: Floats
-    votes: Floats  # (rows, classes)
+    rows: Floats  # (rows, columns)
+    votes: Floats  # (rows, classes): the labels, one-hot
 
     def __call__(self, matrix: Floats) -> Floats:
         from sklearn.neighbors import NearestNeighbors
 
-        voters = min(NEIGHBOURS, len(self.rows))
-        nearest = NearestNeighbors(n_neighbors=voters, algorithm="brute").fit(self.rows).kneighbors(matrix)[1]
-        return from_votes(self.votes[nearest].sum(1))
+        index = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(self.rows)), algorithm="brute").fit(self.rows)
+        nearest = index.kneighbors(matrix, return_distance=False)
+        return probabilities_from_votes(self.votes[nearest].sum(1))
 
 
 def fit_neighbours(matrix: Floats, labels: Ints, task: Task) -> Neighbours:

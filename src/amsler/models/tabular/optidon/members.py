@@ -17,41 +17,56 @@ from amsler.models.tabular.kernel import fit_svm
 TREES = 60
 BINS = 31
 
+Ranges = dict[str, tuple[float, float]]
+
 
 @dataclass(frozen=True)
 class Member:
-    learn: Callable[..., Head]
-    ranges: dict[str, tuple[float, float]]  # whole numbers where both ends are; all on a log scale
+    """One kind of model in the ensemble."""
+
+    learn: Callable[..., Head]  # takes the matrix, the labels, a seed, the rows' weights, and settings as keywords
+    ranges: Ranges  # of the tuned settings. All are on a log scale, and whole numbers where the ends are.
     fixed: Settings
 
     def fit(self, matrix: Floats, labels: Ints, seed: int, tuned: Settings) -> Head:
+        """Fit with row weights that balance the classes."""
         weights = class_weights(labels)[labels]
         return self.learn(matrix, labels, seed, weights / weights.mean(), **self.fixed, **tuned)
 
     def suggest(self, trial: Any) -> Settings:
-        return {
-            name: (trial.suggest_int if isinstance(low, int) else trial.suggest_float)(name, low, high, log=True)
-            for name, (low, high) in self.ranges.items()
-        }
+        """Ask an Optuna trial for a value of each tuned setting."""
+        settings: Settings = {}
+        for name, (low, high) in self.ranges.items():
+            if isinstance(low, int):
+                settings[name] = trial.suggest_int(name, low, high, log=True)
+            else:
+                settings[name] = trial.suggest_float(name, low, high, log=True)
+        return settings
 
 
-TEACHER = Member(fit_svm, {"c": (0.1, 30.0), "narrowness": (0.05, 3.0)}, {})
-_BOOSTING: dict[str, tuple[float, float]] = {"learning_rate": (0.02, 0.3), "max_depth": (1, 4)}
+TEACHER = Member(fit_svm, ranges={"c": (0.1, 30.0), "narrowness": (0.05, 3.0)}, fixed={})
+_BOOSTING_RANGES: Ranges = {"learning_rate": (0.02, 0.3), "max_depth": (1, 4)}
 STUDENTS = {
-    "rf": Member(fit_weighted_forest, {"min_samples_leaf": (2, 20), "max_features": (0.1, 0.4)}, {"n_estimators": 40}),
+    "rf": Member(
+        fit_weighted_forest,
+        ranges={"min_samples_leaf": (2, 20), "max_features": (0.1, 0.4)},
+        fixed={"n_estimators": 40},
+    ),
     "svm": TEACHER,
     "xgboost": Member(
         fit_xgboost,
-        _BOOSTING | {"colsample_bytree": (0.2, 1.0), "reg_lambda": (0.3, 30.0)},
-        {"trees": TREES, "max_bin": BINS},
+        ranges=_BOOSTING_RANGES | {"colsample_bytree": (0.2, 1.0), "reg_lambda": (0.3, 30.0)},
+        fixed={"trees": TREES, "max_bin": BINS},
     ),
     "lightgbm": Member(
         fit_lightgbm,
-        _BOOSTING | {"feature_fraction": (0.2, 1.0), "min_data_in_leaf": (4, 30)},
-        {"num_iterations": TREES, "max_bin": BINS},
+        ranges=_BOOSTING_RANGES | {"feature_fraction": (0.2, 1.0), "min_data_in_leaf": (4, 30)},
+        fixed={"num_iterations": TREES, "max_bin": BINS},
     ),
     "catboost": Member(
-        fit_catboost, _BOOSTING | {"l2_leaf_reg": (1.0, 30.0)}, {"iterations": TREES, "border_count": BINS}
+        fit_catboost,
+        ranges=_BOOSTING_RANGES | {"l2_leaf_reg": (1.0, 30.0)},
+        fixed={"iterations": TREES, "border_count": BINS},
     ),
 }
 MEMBERS = {"teacher": TEACHER} | STUDENTS
@@ -59,6 +74,8 @@ MEMBERS = {"teacher": TEACHER} | STUDENTS
 
 def with_virtual_rows(matrix: Floats, labels: Ints, teacher: Head, share: float, seed: int) -> tuple[Floats, Ints]:
     """Add `share` virtual rows for each real one, half from each class's Gaussian, labelled by the teacher."""
-    random, each = np.random.default_rng(seed), round(share * len(matrix) / 2)
-    virtual = np.vstack([gaussian_rows(matrix[labels == label], each, random) for label in (0, 1)])
-    return np.vstack([matrix, virtual]), np.concatenate([labels, teacher(virtual).argmax(1)])
+    random = np.random.default_rng(seed)
+    rows_per_class = round(share * len(matrix) / 2)
+    virtual = np.vstack([gaussian_rows(matrix[labels == label], rows_per_class, random) for label in (0, 1)])
+    virtual_labels = teacher(virtual).argmax(1)
+    return np.vstack([matrix, virtual]), np.concatenate([labels, virtual_labels])
