@@ -1,1 +1,1 @@
-"""Finds pictures and rows that are copies. Hashes and landmarks only shortlist; pixels confirm."""
+"""Finds duplicate scans and table rows. For scans, hashes and landmarks propose pairs, and pixels confirm them."""

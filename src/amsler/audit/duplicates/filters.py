@@ -1,4 +1,4 @@
-"""Gaussian filters of half-size scans, as matrix products, which is the quickest way at this size."""
+"""Filters for half-size scans, written as matrix products, which is the quickest way at this size."""
 
 from functools import cache
 
@@ -10,34 +10,37 @@ from amsler.data.imaging import scans
 
 SIDE = scans.SIDE // 2
 CENTRE = (SIDE - 1) / 2
+CONTRAST_SIGMA = 3  # of the neighbourhood in which local contrast is measured
 
 
 def halve(pixels: Array) -> Floats:
+    """From (..., 2 × SIDE, 2 × SIDE) to (..., SIDE, SIDE), by the mean of each 2 × 2 block."""
     rows = pixels[..., ::2, :].astype(np.float32) + pixels[..., 1::2, :]
     return (rows[..., ::2] + rows[..., 1::2]) / 4
 
 
-def resampling(size: int, span: float) -> Floats:
-    """The matrix that resamples the central `span` pixels to `size`."""
+def resampling_matrix(size: int, span: float) -> Floats:
+    """The (size, SIDE) matrix that resamples the central `span` pixels of an axis to `size`."""
+    identity = Image.fromarray(np.eye(SIDE, dtype=np.float32))
     box = (0, (SIDE - span) / 2, SIDE, (SIDE + span) / 2)
-    return np.asarray(
-        Image.fromarray(np.eye(SIDE, dtype=np.float32)).resize((SIDE, size), Image.Resampling.LANCZOS, box)
-    )
+    return np.asarray(identity.resize((SIDE, size), Image.Resampling.LANCZOS, box))
 
 
-def gaussian(pictures: Floats, sigma: float, down: int = 0, across: int = 0) -> Floats:
-    """Smoothed, and differentiated this many times in each direction."""
-    return _matrix(sigma, down) @ pictures @ _matrix(sigma, across).T
+def gaussian(images: Floats, sigma: float, y_order: int = 0, x_order: int = 0) -> Floats:
+    """Smooth (..., SIDE, SIDE) images, and take the derivative of the given order along each axis."""
+    return _gaussian_matrix(sigma, y_order) @ images @ _gaussian_matrix(sigma, x_order).T
+
+
+def normalise_contrast(detail: Floats, floor: float) -> Floats:
+    """Divide by the local contrast, so that brightness drops out. Contrast below `floor` stays faint."""
+    return detail / np.sqrt(gaussian(detail * detail, CONTRAST_SIGMA) + floor**2)
 
 
 @cache
-def _matrix(sigma: float, order: int) -> Floats:
+def _gaussian_matrix(sigma: float, order: int) -> Floats:
     from scipy import ndimage
 
-    matrix = ndimage.gaussian_filter1d(np.eye(SIDE, dtype=np.float32), sigma, 0, order, mode="nearest")
-    return matrix - np.diag(matrix.sum(1)) if order else matrix  # so that a flat picture gives exactly 0
-
-
-def even_out(detail: Floats, floor: float) -> Floats:
-    """Divide by the contrast nearby, so that brightness drops out. Contrast below `floor` stays faint."""
-    return detail / np.sqrt(gaussian(detail * detail, 3) + floor**2)
+    matrix = ndimage.gaussian_filter1d(np.eye(SIDE, dtype=np.float32), sigma, axis=0, order=order, mode="nearest")
+    if order == 0:
+        return matrix
+    return matrix - np.diag(matrix.sum(axis=1))  # so that the derivative of a flat image is exactly 0

@@ -1,4 +1,4 @@
-"""Rows of a table that are equal where chance cannot explain it."""
+"""Finds rows of a table that are equal where chance cannot explain it."""
 
 import hashlib
 
@@ -8,34 +8,53 @@ import pandas as pd
 from amsler.arrays import Array, Floats, Ints, Mask
 from amsler.data.measurements import Measurements
 
-CHANCE_MATCHES = 0.001  # expected in a whole table
-COLUMNS_IN_FULL = 8  # columns tend to move together, so a row's commoner values count for less
-WEIGHT_OF_THE_REST = 1 / 3
+MAX_CHANCE_MATCHES = 0.001  # expected in a whole table
+# Columns tend to be correlated, so only a row's rarest values count in full, and the others for less.
+RAREST_VALUES = 8
+WEIGHT_OF_OTHER_VALUES = 1 / 3
+KEY_LENGTH = 32  # hexadecimal digits
 
 
 def row_keys(table: Measurements) -> Array:
-    numbers = np.nan_to_num(table.numbers + 0.0, nan=np.inf).astype("<f4")  # one NaN, one zero, seven digits
-    rows = (row.tobytes() + "\n".join(words).encode() for row, words in zip(numbers, table.categories, strict=True))
-    return np.array([hashlib.sha256(row).hexdigest()[:32] for row in rows], object)
+    """A hash of each row's contents. Numbers are compared as float32, so to about seven digits."""
+    # Equal values must have equal bytes: adding 0 turns -0 into 0, and NaN has many bit patterns.
+    numbers = np.nan_to_num(table.numbers + 0.0, nan=np.inf).astype("<f4")
+    keys = []
+    for row_numbers, row_categories in zip(numbers, table.categories, strict=True):
+        contents = row_numbers.tobytes() + "\n".join(row_categories).encode()
+        keys.append(hashlib.sha256(contents).hexdigest()[:KEY_LENGTH])
+    return np.array(keys, object)
 
 
 def telling(table: Measurements) -> Mask:
-    """Which rows could not be repeated by chance. Narrow tables of categories repeat innocently."""
+    """Which rows are too distinctive to be repeated by chance. Narrow tables of categories repeat innocently."""
     columns = table.by_name().values()
     if not columns:
         return np.zeros(len(table), bool)
-    chances = np.sort(np.column_stack([_log_chance(pd.factorize(column)[0]) for column in columns]), axis=1)
-    chance = chances[:, :COLUMNS_IN_FULL].sum(1) + WEIGHT_OF_THE_REST * chances[:, COLUMNS_IN_FULL:].sum(1)
-    return chance + np.log(len(table) ** 2 / 2) < np.log(CHANCE_MATCHES)
+    by_cell = np.column_stack([_log_match_probability(column) for column in columns])
+    rarest_first = np.sort(by_cell, axis=1)
+    rarest = rarest_first[:, :RAREST_VALUES].sum(axis=1)
+    others = rarest_first[:, RAREST_VALUES:].sum(axis=1)
+    log_probability = rarest + WEIGHT_OF_OTHER_VALUES * others
+    pairs = len(table) ** 2 / 2
+    return log_probability + np.log(pairs) < np.log(MAX_CHANCE_MATCHES)
 
 
 def duplicate_rows(table: Measurements) -> Ints:
-    """A number for each row, which its copies share."""
-    return np.where(telling(table), pd.factorize(row_keys(table))[0], len(table) + np.arange(len(table)))
+    """A group number for each row, which its duplicates share."""
+    by_contents = pd.factorize(row_keys(table))[0]
+    unshared = len(table) + np.arange(len(table))
+    return np.where(telling(table), by_contents, unshared)
 
 
-def _log_chance(codes: Ints) -> Floats:
-    """That another row has this row's value, leaving out the row and its supposed copy. A gap (-1) says nothing."""
-    counts, rows = np.bincount(codes + 1), max(int((codes >= 0).sum()), 1)
-    unseen_value = min(((counts[1:] * (counts[1:] - 1)).sum() + 2) / rows**2, 1 / rows)
-    return np.where(codes < 0, 0, np.log(np.maximum((counts[codes + 1] - 2) / rows, unseen_value))).astype(np.float32)
+def _log_match_probability(column: Array) -> Floats:
+    """For each cell, the log probability that another row has its value. An empty cell is no evidence, and gives 0."""
+    codes = pd.factorize(column)[0]
+    is_empty = codes < 0
+    n_filled = max(int((~is_empty).sum()), 1)
+    counts = np.bincount(codes + 1)  # the empty cells, then each value
+    frequency = (counts[codes + 1] - 2) / n_filled  # leaving out the row and its supposed duplicate
+    # A value that no other row has takes the rate at which any two cells match, or one row's share if that is less.
+    matching_pairs = (counts[1:] * (counts[1:] - 1)).sum()
+    floor = min((matching_pairs + 2) / n_filled**2, 1 / n_filled)
+    return np.where(is_empty, 0, np.log(np.maximum(frequency, floor))).astype(np.float32)

@@ -1,56 +1,69 @@
-"""Scans that show the same picture: re-saved, resized, mirrored, brightened, or slightly cropped or turned."""
+"""Finds scans that show the same image: re-saved, resized, mirrored, brightened, or slightly cropped or rotated."""
 
 from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from amsler.arrays import Array, Floats, Ints
+from amsler.arrays import Array, Ints
 from amsler.audit.duplicates import alignment, phash
 from amsler.audit.duplicates.filters import halve
-from amsler.audit.duplicates.landmarks import Compressor, Landmarks, find_landmarks
-from amsler.audit.duplicates.shortlist import Candidate, shortlist
+from amsler.audit.duplicates.landmarks import DescriptorCompressor, Landmarks, find_landmarks
+from amsler.audit.duplicates.shortlist import CandidatePair, shortlist
 from amsler.data.imaging.scans import Scans
 from amsler.progress import in_parallel
 
-BATCH = 16
-SCANS_TO_FIT_ON = 64
+BATCH_SIZE = 16
+MAX_SCANS_FOR_COMPRESSOR = 64
+PROGRESS_TITLE = "Looking for copies"
 
 
 def duplicate_scans(scans: Scans, jobs: int) -> Ints:
-    """A number for each scan, which its copies share."""
-    _, first, same_file = np.unique(scans.keys, return_index=True, return_inverse=True)
+    """A group number for each scan, which its duplicates share."""
+    # Scans with the same key are identical, so only one of each is compared.
+    _, distinct, position_in_distinct = np.unique(scans.keys, return_index=True, return_inverse=True)
     with threadpool_limits(1, "blas"):
-        pairs = _confirmed_pairs(scans[first], jobs)
-    return connected(len(first), *np.reshape(pairs, (-1, 2)).astype(int).T)[same_file]
+        pairs = _duplicate_pairs(scans[distinct], jobs)
+    first = np.array([pair.first for pair in pairs], int)
+    second = np.array([pair.second for pair in pairs], int)
+    return connected(len(distinct), first, second)[position_in_distinct]
 
 
-def connected(size: int, one: Ints, other: Ints) -> Ints:
-    """A number for each of `size` things, shared by those that are linked."""
+def connected(size: int, first: Ints, second: Ints) -> Ints:
+    """The connected component of each of `size` nodes, in the graph with an edge from `first[i]` to `second[i]`."""
     from scipy import sparse
     from scipy.sparse import csgraph
 
-    return csgraph.connected_components(sparse.coo_array((np.ones(len(one)), (one, other)), (size, size)), False)[1]
+    graph = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    return csgraph.connected_components(graph, directed=False)[1]
 
 
-def _confirmed_pairs(scans: Scans, jobs: int) -> list[tuple[int, int]]:
-    def pictures(rows: Ints | slice) -> Floats:
-        return halve(scans[rows].pixels())
+def _duplicate_pairs(scans: Scans, jobs: int) -> list[CandidatePair]:
+    """Propose pairs by hash and by landmarks, and keep those that the pixels confirm."""
+    hashes, landmarks = _hashes_and_landmarks(scans, jobs)
+    no_points = np.empty((0, 2), np.float32)
+    candidates = [CandidatePair(*pair, False, no_points, no_points) for pair in phash.close_pairs(hashes)]
+    candidates += shortlist(landmarks, partial(in_parallel, description=PROGRESS_TITLE, jobs=jobs))
+    confirmed = in_parallel(partial(_is_duplicate, scans), candidates, PROGRESS_TITLE, jobs)
+    return [pair for pair, is_duplicate in zip(candidates, confirmed, strict=True) if is_duplicate]
 
-    compress = Compressor.fit(find_landmarks(pictures(slice(None, None, len(scans) // SCANS_TO_FIT_ON + 1))).look)
 
-    def describe(start: int) -> tuple[Array, ...]:
-        batch = pictures(slice(start, start + BATCH))
-        return phash.phash(batch), *vars(compress(find_landmarks(batch))).values()
+def _hashes_and_landmarks(scans: Scans, jobs: int) -> tuple[Array, Landmarks]:
+    stride = len(scans) // MAX_SCANS_FOR_COMPRESSOR + 1
+    compressor = DescriptorCompressor.fit(find_landmarks(halve(scans[::stride].pixels())).descriptors)
 
-    def is_copy(candidate: Candidate) -> bool:
-        first, second = pictures(np.array([candidate.first, candidate.second]))
-        second = second[:, ::-1] if candidate.mirrored else second
-        return alignment.likeness(first, second, candidate.here, candidate.there) >= alignment.SAME
+    def describe_batch(start: int) -> tuple[Array, Landmarks]:
+        images = halve(scans[start : start + BATCH_SIZE].pixels())
+        return phash.phash(images), compressor.transform(find_landmarks(images))
 
-    each = partial(in_parallel, description="Looking for copies", jobs=jobs)
-    hashes, *landmarks = map(np.concatenate, zip(*each(describe, range(0, len(scans), BATCH)), strict=True))
-    nowhere = np.empty((0, 2), np.float32)
-    candidates = [Candidate(*pair, False, nowhere, nowhere) for pair in phash.close_pairs(hashes)]
-    candidates += shortlist(Landmarks(*landmarks), each)
-    return [(one.first, one.second) for one, same in zip(candidates, each(is_copy, candidates), strict=True) if same]
+    batches = in_parallel(describe_batch, range(0, len(scans), BATCH_SIZE), PROGRESS_TITLE, jobs)
+    hashes, landmarks = zip(*batches, strict=True)
+    return np.concatenate(hashes), Landmarks.concatenate(list(landmarks))
+
+
+def _is_duplicate(scans: Scans, pair: CandidatePair) -> bool:
+    first, second = halve(scans[np.array([pair.first, pair.second])].pixels())
+    if pair.mirrored:
+        second = second[:, ::-1]
+    correlation = alignment.speckle_correlation(first, second, pair.first_points, pair.second_points)
+    return correlation >= alignment.MIN_DUPLICATE_CORRELATION
