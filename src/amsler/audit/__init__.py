@@ -1,1 +1,1 @@
-"""A file a check. Each returns Findings, and one verdict is drawn from them."""
+"""Checks of the data and of a model's predictions. Each check returns findings, and one verdict is drawn from them."""

@@ -1,4 +1,4 @@
-"""Columns whose values, or whose gaps, differ between two sets of rows by more than chance."""
+"""Finds columns whose values, or empty cells, differ between a group of rows and the rest by more than chance."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,70 +8,91 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array, Floats, Ints, Mask
-from amsler.audit import thresholds as limit
+from amsler.audit import thresholds
 from amsler.data.measurements import Measurements
 from amsler.stats import separation
 
-MOST_LEVELS = 12  # with no more values than this, numbers may be codes
+MAX_LEVELS = 12  # numbers with no more distinct values than this may be codes, and are treated as categories
+MAX_LEVELS_SHOWN = 4
+TESTS_PER_COLUMN = 2  # one of which cells are empty, and one of what the others hold
+
+# What is compared: which cells are empty, the frequencies of a category's levels, or the distribution of a number
+Aspect = Literal["missing", "levels", "values"]
 
 
 @dataclass(frozen=True)
 class Contrast:
     column: str
-    through: Literal["gaps", "levels", "values"]
-    side: str  # the set that stands apart from the rest
+    aspect: Aspect
+    group: str  # the group that differs from the rest
     distance: float  # 0 for no difference, 1 for no overlap
-    evidence: list[dict[str, str]]
+    evidence: list[dict[str, str]]  # the column summarised in the group, then in the rest
 
 
-def contrasts(table: Measurements, sides: dict[str, Mask], patient: Ints, least: float) -> Iterator[Contrast]:
-    """For each column, the largest contrast in its gaps and in its values, from `least` up."""
+@dataclass(frozen=True)
+class _Comparison:
+    """One aspect of one column, compared between each group and the rest."""
+
+    aspect: Aspect
+    rows: Mask  # that took part
+    levels: int  # 2 for a yes-or-no question or a cut
+    distances: dict[str, float]  # by group
+
+
+def contrasts(table: Measurements, groups: dict[str, Mask], patient: Ints, min_distance: float) -> Iterator[Contrast]:
+    """For each aspect of each column, the largest significant contrast, if one reaches `min_distance`."""
     columns = table.by_name()
-    threshold = limit.CHANCE_CONTRAST / max(2 * len(columns) * len(sides), 1)
+    alpha = thresholds.CHANCE_CONTRAST / max(TESTS_PER_COLUMN * len(columns) * len(groups), 1)  # Bonferroni
     for name, column in columns.items():
-        for through, rows, levels, distances in _contrasts(column, sides):
-            for side in sorted((one for one in sides if distances[one] >= least), key=lambda one: -distances[one]):
-                sizes = (len(np.unique(patient[rows & among])) for among in (sides[side], ~sides[side]))
-                if separation.chance_of(distances[side], *sizes, levels=levels) < threshold:  # type: ignore[misc]
-                    evidence = [
-                        _describe(column, f"{n}{side}", s) for n, s in (("", sides[side]), ("not ", ~sides[side]))
-                    ]
-                    yield Contrast(name, through, side, distances[side], evidence)
+        for comparison in _comparisons(column, groups):
+            for group, distance in sorted(comparison.distances.items(), key=lambda item: -item[1]):
+                in_group = groups[group]
+                if distance >= min_distance and _p_value(comparison, distance, in_group, patient) < alpha:
+                    evidence = [_describe(column[in_group], group), _describe(column[~in_group], f"not {group}")]
+                    yield Contrast(name, comparison.aspect, group, distance, evidence)
                     break
 
 
-def _contrasts(
-    column: Array, sides: dict[str, Mask]
-) -> Iterator[tuple[Literal["gaps", "levels", "values"], Mask, int, dict[str, float]]]:
-    codes, values = pd.factorize(column)
+def typical_values(values: pd.Series) -> str:
+    """A measurement's median and range, or a category's commonest levels with their shares."""
+    if values.dtype.kind == "f" and values.nunique() > MAX_LEVELS:
+        low, median, high = values.quantile([0.05, 0.5, 0.95])
+        return f"median {median:.4g}; 90% from {low:.4g} to {high:.4g}"
+    phrases = []
+    for value, share in values.value_counts(normalize=True).head(MAX_LEVELS_SHOWN).items():
+        level = f"{value:g}" if isinstance(value, float) else value
+        phrases.append(f"{level} ({share:.0%})")
+    return ", ".join(phrases)
+
+
+def _comparisons(column: Array, groups: dict[str, Mask]) -> Iterator[_Comparison]:
+    codes, levels = pd.factorize(column)
     filled = codes >= 0
     if not filled.all():
-        gaps = {side: separation.by_level(filled.astype(int), rows) for side, rows in sides.items()}
-        yield "gaps", np.ones_like(filled), 2, gaps
-    if column.dtype == object or len(values) <= MOST_LEVELS:
-        yield (
-            "levels",
-            filled,
-            len(values),
-            {s: separation.by_level(codes[filled], r[filled]) for s, r in sides.items()},
-        )
+        distances = {group: separation.by_level(filled.astype(int), rows) for group, rows in groups.items()}
+        yield _Comparison("missing", np.ones_like(filled), 2, distances)
+    if column.dtype == object or len(levels) <= MAX_LEVELS:
+        distances = {group: separation.by_level(codes[filled], rows[filled]) for group, rows in groups.items()}
+        yield _Comparison("levels", filled, len(levels), distances)
     else:
-        order = np.argsort(column)[: filled.sum()]
+        order = np.argsort(column)[: filled.sum()]  # NaN sorts last
         ordered: Floats = column[order]
-        yield "values", filled, 2, {side: separation.by_cut(ordered, rows[order]) for side, rows in sides.items()}
+        distances = {group: separation.by_cut(ordered, rows[order]) for group, rows in groups.items()}
+        yield _Comparison("values", filled, 2, distances)
 
 
-def _describe(column: Array, title: str, rows: Mask) -> dict[str, str]:
-    values = pd.Series(column[rows])
-    return {"Rows": title, "n": f"{len(values):,}", "Empty": f"{values.isna().mean():.0%}", "Values": typical(values)}
+def _p_value(comparison: _Comparison, distance: float, in_group: Mask, patient: Ints) -> float:
+    """The sample sizes are counted in patients, since one patient's rows are not independent."""
+    patients_inside = len(np.unique(patient[comparison.rows & in_group]))
+    patients_outside = len(np.unique(patient[comparison.rows & ~in_group]))
+    return separation.chance_of(distance, patients_inside, patients_outside, comparison.levels)
 
 
-def typical(values: pd.Series) -> str:
-    if values.dtype.kind == "f" and values.nunique() > MOST_LEVELS:
-        low, middle, high = values.quantile([0.05, 0.5, 0.95])
-        return f"median {middle:.4g}; 90% from {low:.4g} to {high:.4g}"
-    commonest = values.value_counts(normalize=True).head(4).items()
-    return ", ".join(
-        f"{value:g} ({share:.0%})" if isinstance(value, float) else f"{value} ({share:.0%})"
-        for value, share in commonest
-    )
+def _describe(cells: Array, title: str) -> dict[str, str]:
+    values = pd.Series(cells)
+    return {
+        "Rows": title,
+        "n": f"{len(values):,}",
+        "Empty": f"{values.isna().mean():.0%}",
+        "Values": typical_values(values),
+    }

@@ -1,29 +1,42 @@
-"""Does one column, or its being empty, give the label away?"""
+"""Label leakage: do one column's values, or its empty cells, give the label away?"""
 
 import pandas as pd
 
-from amsler.audit import thresholds as limit
-from amsler.audit.contrast import contrasts
+from amsler.audit import thresholds
+from amsler.audit.contrast import Aspect, Contrast, contrasts
 from amsler.data.measurements import Measurements
-from amsler.findings import Finding
+from amsler.findings import Finding, Severity
 
-# The balanced accuracy from which a column is a caution, and from which it fails
-_LIMITS = {"gaps": limit.TELLING_GAPS, "levels": limit.TELLING_LEVELS, "values": limit.TELLING_VALUES}
+# The balanced accuracy from which a column is a caution, and that from which it fails
+_ACCURACY_LIMITS: dict[Aspect, tuple[float, float]] = {
+    "missing": thresholds.TELLING_GAPS,
+    "levels": thresholds.TELLING_LEVELS,
+    "values": thresholds.TELLING_VALUES,
+}
 
 
 def check_leaks(table: Measurements, samples: pd.DataFrame) -> list[Finding]:
+    """Flag each column that alone separates a class from the rest. Failures come first."""
     classes = {label: (samples["label"] == label).to_numpy() for label in sorted(samples["label"].unique())}
-    least = 2 * min(caution for caution, _ in _LIMITS.values()) - 1
+    patient = pd.factorize(samples["patient"])[0]
+    # The best rule on one column has a balanced accuracy of (1 + distance) / 2.
+    min_distance = 2 * min(caution for caution, _ in _ACCURACY_LIMITS.values()) - 1
     findings = []
-    for one in contrasts(table, classes, pd.factorize(samples["patient"])[0], least):
-        accuracy, (caution, fail) = (1 + one.distance) / 2, _LIMITS[one.through]
-        if accuracy < caution:
-            continue
-        subject = f"The empty cells of {one.column!r}" if one.through == "gaps" else f"The values of {one.column!r}"
-        message = (
-            f"{subject} alone sort the rows into class {one.side} and the rest with {accuracy:.0%} balanced accuracy. "
-            "If the column follows from the diagnosis, or defines it, leave it out with --ignore."
-        )
-        code = "shortcut" if one.through == "gaps" and accuracy < fail else "label-leak"
-        findings.append(Finding(code, "fail" if accuracy >= fail else "caution", message, [[one.column]], one.evidence))
+    for contrast in contrasts(table, classes, patient, min_distance):
+        accuracy = (1 + contrast.distance) / 2
+        caution_from, fail_from = _ACCURACY_LIMITS[contrast.aspect]
+        if accuracy >= caution_from:
+            findings.append(_leak_finding(contrast, accuracy, "fail" if accuracy >= fail_from else "caution"))
     return sorted(findings, key=lambda finding: finding.severity != "fail")
+
+
+def _leak_finding(contrast: Contrast, accuracy: float, severity: Severity) -> Finding:
+    by_missing = contrast.aspect == "missing"
+    subject = "empty cells" if by_missing else "values"
+    message = (
+        f"The {subject} of {contrast.column!r} alone sort the rows into class {contrast.group} and the rest with "
+        f"{accuracy:.0%} balanced accuracy. "
+        "If the column follows from the diagnosis, or defines it, leave it out with --ignore."
+    )
+    code = "shortcut" if by_missing and severity == "caution" else "label-leak"
+    return Finding(code, severity, message, [[contrast.column]], contrast.evidence)

@@ -20,26 +20,29 @@ def audit_model(
     scorer: Scorer,
     documented: bool,
 ) -> ModelResult:
+    """Score and judge the model `name`. `data_findings` count towards its verdict, but are not listed as its own."""
     parts = predictions.parts[name]
-    detailed = [split for split, part in parts.items() if part.held_out] or list(parts)[-1:]
-    splits = {split: score_part(part, scorer, split in detailed) for split, part in parts.items()}
-    held_out = {split: splits[split] for split in detailed}
+    # With no held-out split, the last one stands in for it.
+    held_out_names = [split for split, part in parts.items() if part.held_out] or list(parts)[-1:]
+    splits = {split: score_part(part, scorer, in_detail=split in held_out_names) for split, part in parts.items()}
+    held_out = {split: splits[split] for split in held_out_names}
 
     curve = learning_curve(history, name)
-    ailments = curves.check_curve(curve, len(predictions.classes), _val_accuracy(splits)) if curve else []
+    curve_findings = curves.check_curve(curve, len(predictions.classes), _val_accuracy(splits)) if curve else []
     steps = generalisation.compare_splits(parts)
     findings = [
-        *ailments,
-        *generalisation.check_ladder(list(splits), steps),
+        *curve_findings,
+        *generalisation.check_generalisation(list(splits), steps),
         *chance.check_chance(held_out),
         *calibration.check_calibration(held_out),
     ]
-    outcome, criteria = verdict.judge(data_findings + findings, splits, curve, documented)
+    model_verdict, criteria = verdict.judge(data_findings + findings, splits, curve, documented)
+    has_trend = len(splits) > 1
     return ModelResult(
-        verdict=outcome,
-        healthy_curves=not ailments if curve else None,
-        monotonic=not any(step.judged for step in steps) if len(splits) > 1 else None,
-        literally_monotonic=generalisation.falls_literally(parts) if len(splits) > 1 else None,
+        verdict=model_verdict,
+        healthy_curves=not curve_findings if curve else None,
+        monotonic=not any(step.judged for step in steps) if has_trend else None,
+        literally_monotonic=generalisation.falls_literally(parts) if has_trend else None,
         findings=findings,
         criteria=criteria,
         splits=splits,
@@ -49,6 +52,6 @@ def audit_model(
 
 
 def _val_accuracy(splits: dict[str, SplitResult]) -> Estimate:
-    """Without validation rows, take them to be about as many as the test rows."""
+    """The validation accuracy, for the width of its interval. Failing that, the test set is taken to be as large."""
     split = splits.get("val") or splits.get("test")
     return split.metrics["accuracy"] if split else Estimate()
