@@ -12,30 +12,33 @@ from amsler.names import SPLITS, unify
 from amsler.outcomes import positive_class
 from amsler.stats.resampling import Scored
 
+# Prefixes of the probability columns, before a class's name
 CALIBRATED = "p_"
 RAW = "raw_"  # before calibration
+
 BEST_PER_FOLD = "best-per-fold"  # the model that is, in each fold, the one that validated best there
-OPTIONAL = ["fold", "eye", "visit", "site", "set"]
 LEADING = ["id", "patient", "split", "model", "label", "predicted"]
+OPTIONAL = ["fold", "eye", "visit", "site", "set"]
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some of one model's rows, with trained classes summed where a merge says so."""
+    """One model's rows in one split or external set. The probabilities of merged classes are summed."""
 
     rows: pd.DataFrame
-    trained: list[str]
+    trained: list[str]  # the classes that the model was trained on
     trained_positive: str | None
-    merged: dict[str, str]  # trained class to the class that stands for it
+    merged: dict[str, str]  # from a trained class to the class that it is merged into
 
     @cached_property
     def classes(self) -> list[str]:
-        return list(dict.fromkeys(self.merged.get(name, name) for name in self.trained))
+        """The classes that are scored: the trained ones, after merging."""
+        return list(dict.fromkeys(self._after_merge(name) for name in self.trained))
 
     @property
     def positive(self) -> str | None:
         if self.trained_positive and len(self.classes) == 2:
-            return self.merged.get(self.trained_positive, self.trained_positive)
+            return self._after_merge(self.trained_positive)
         return positive_class(self.classes)
 
     @property
@@ -45,63 +48,82 @@ class Part:
     @cached_property
     def scored(self) -> Scored:
         probabilities = self.probabilities(CALIBRATED)
-        summed = len(self.classes) < len(self.trained)
-        called = probabilities.argmax(1) if summed else self._positions("predicted")
-        return Scored(self._positions("label"), called, probabilities, pd.factorize(self.rows["patient"])[0])
+        # Summing probabilities can change which class is likeliest, so the stored prediction no longer holds.
+        is_summed = len(self.classes) < len(self.trained)
+        predicted = probabilities.argmax(axis=1) if is_summed else self._class_indices("predicted")
+        patient = pd.factorize(self.rows["patient"])[0]
+        return Scored(self._class_indices("label"), predicted, probabilities, patient)
 
     def probabilities(self, prefix: str) -> Floats:
+        """(rows, classes), from the CALIBRATED or the RAW columns."""
         trained = self.rows[[prefix + name for name in self.trained]].to_numpy(float)
-        owners = np.array([self.merged.get(name, name) for name in self.trained])
-        return np.column_stack([trained[:, owners == name].sum(1) for name in self.classes])
+        merged_into = np.array([self._after_merge(name) for name in self.trained])
+        return np.column_stack([trained[:, merged_into == name].sum(axis=1) for name in self.classes])
 
-    def _positions(self, column: str) -> Ints:
+    def _after_merge(self, name: str) -> str:
+        return self.merged.get(name, name)
+
+    def _class_indices(self, column: str) -> Ints:
         codes, names = pd.factorize(self.rows[column])
-        return np.array([self.classes.index(self.merged.get(name, name)) for name in names])[codes]
+        return np.array([self.classes.index(self._after_merge(name)) for name in names])[codes]
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The table has LEADING and OPTIONAL as text ('' where unknown), probabilities, and described columns."""
+    """Every model's predictions on every split."""
 
-    table: pd.DataFrame
+    table: pd.DataFrame  # LEADING and OPTIONAL as text ('' where unknown), probabilities, and described columns
     classes: list[str]
     positive: str | None
-    merges: dict[str, list[str]] = field(default_factory=dict)
+    merges: dict[str, list[str]] = field(default_factory=dict)  # from an external class to the trained ones it covers
 
     @cached_property
     def parts(self) -> dict[str, dict[str, Part]]:
-        """By model, then by split in the order of the ladder."""
-        several = self.table.loc[self.table["split"] == "external", "set"].nunique() > 1
-        parts: dict[str, dict[str, Part]] = {}
-        for model, rows in self.table.groupby("model", sort=False):
-            parts[model] = {}
-            splits = dict(iter(rows.groupby("split")))
-            for split in filter(splits.__contains__, SPLITS):
-                sets = splits[split].groupby("set", sort=False) if split == "external" else [("", splits[split])]
-                for name, part in sets:
-                    merged = self._merged(part) if split == "external" else {}
-                    title = f"external:{name}" if split == "external" and several else split
-                    parts[model][title] = Part(part, self.classes, self.positive, merged)
-        return parts
+        """By model, then by split in the order of SPLITS. Several external sets are each named 'external:SET'."""
+        several_sets = self.table.loc[self.table["split"] == "external", "set"].nunique() > 1
+        by_model = self.table.groupby("model", sort=False)
+        return {model: self._parts_of_model(rows, several_sets) for model, rows in by_model}
 
     def to_frame(self) -> pd.DataFrame:
-        """As users get it: only the columns that apply, under their own names."""
+        """The table as users get it: with merges applied, and only the columns in use, under their public names."""
         table = self.table.copy()
-        for part in (part for parts in self.parts.values() for part in parts.values() if part.merged):
-            table.loc[part.rows.index, "label"] = np.array(part.classes)[part.scored.truth]
-            table.loc[part.rows.index, "predicted"] = np.array(part.classes)[part.scored.predicted]
+        merged_parts = [part for parts in self.parts.values() for part in parts.values() if part.merged]
+        for part in merged_parts:
+            classes = np.array(part.classes)
+            table.loc[part.rows.index, "label"] = classes[part.scored.truth]
+            table.loc[part.rows.index, "predicted"] = classes[part.scored.predicted]
         probabilities = [CALIBRATED + name for name in self.classes]
         optional = [name for name in OPTIONAL if (table[name] != "").any()]
         rest = [name for name in table if name not in {*LEADING, *probabilities, *OPTIONAL}]
         return table[LEADING + probabilities + optional + rest].rename(columns=_public_name)
 
-    def _merged(self, rows: pd.DataFrame) -> dict[str, str]:
-        present = set(rows["label"].unique())
-        used = {name: parts for name, parts in self.merges.items() if name in present}
-        return {part: name for name, parts in used.items() for part in unify(parts, self.classes)}
+    def _parts_of_model(self, rows: pd.DataFrame, several_sets: bool) -> dict[str, Part]:
+        by_split = dict(iter(rows.groupby("split")))
+        parts = {}
+        for split in SPLITS:
+            if split not in by_split:
+                continue
+            if split != "external":
+                parts[split] = Part(by_split[split], self.classes, self.positive, merged={})
+                continue
+            for name, set_rows in by_split[split].groupby("set", sort=False):
+                title = f"external:{name}" if several_sets else split
+                parts[title] = Part(set_rows, self.classes, self.positive, self._merges_used_by(set_rows))
+        return parts
+
+    def _merges_used_by(self, rows: pd.DataFrame) -> dict[str, str]:
+        """Map trained classes to the merged classes that occur among these rows' labels."""
+        labels = set(rows["label"].unique())
+        merged: dict[str, str] = {}
+        for name, trained in self.merges.items():
+            if name in labels:
+                merged |= dict.fromkeys(unify(trained, self.classes), name)
+        return merged
 
 
 def _public_name(column: str) -> str:
-    own = column.removeprefix(DESCRIBED)
-    taken = own.casefold() in LEADING + OPTIONAL or own.casefold().startswith((CALIBRATED, RAW))
-    return column if taken else own
+    """A described column's name without its prefix, unless that could be taken for one of Amsler's columns."""
+    name = column.removeprefix(DESCRIBED)
+    folded = name.casefold()
+    is_reserved = folded in LEADING + OPTIONAL or folded.startswith((CALIBRATED, RAW))
+    return column if is_reserved else name
