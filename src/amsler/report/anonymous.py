@@ -1,4 +1,4 @@
-"""Results without ids, file names or anything about a few patients, for a report that is to be shared."""
+"""Results without ids, file names or very small subgroups, for a report that is to be shared."""
 
 import json
 from dataclasses import replace
@@ -6,9 +6,10 @@ from dataclasses import replace
 from amsler.findings import Finding, count
 from amsler.results.schema import Results
 
-FEWEST_PATIENTS = 5  # in a subgroup that is shown
+MIN_SUBGROUP_PATIENTS = 5  # a smaller subgroup is not shown
+# Replacements for the findings whose messages can name ids or files, by code. `{}` stands for a count of samples.
 # The other findings' messages hold only counts, classes, columns and splits.
-_WITHOUT_NAMES = {
+_ANONYMOUS_MESSAGES = {
     "unreadable": "Left out {}: unreadable, or without a label.",
     "skipped-rows": "Rows that hold no case, such as titles and summaries, were skipped.",
     "shift": "An external set differs from the development data.",
@@ -17,26 +18,49 @@ _WITHOUT_NAMES = {
 
 
 def anonymous(results: Results) -> Results:
-    """External sets, which are named after files, are numbered."""
-    splits = [*results.run.data_hashes, *(name for model in results.models.values() for name in model.splits)]
-    sets = list(dict.fromkeys(name for name in splits if name.startswith("external:")))
+    """A copy of the results that identifies no patient or file."""
     run = results.run.model_copy(update={"data": "A study", "notes": results.run.protocol, "roles": {}})
-    update = {"run": run, "cohort": [], "findings": list(map(_nameless, results.findings))}
-    text = json.dumps(results.model_copy(update=update).model_dump(mode="json"))
-    for name in sorted(sets, key=len, reverse=True):
-        for spelling in (name, name.replace(":", " ", 1)):  # the second is `check`'s
-            # Escaped, so that no shorter name can match it again
-            text = text.replace(json.dumps(spelling)[1:-1], f"external\\u003aset {sets.index(name) + 1}")
-    results = Results.model_validate(json.loads(text))
-    for split in (split for model in results.models.values() for split in model.splits.values()):
-        split.subgroups = {
-            column: {value: one for value, one in groups.items() if one.patients >= FEWEST_PATIENTS}
-            for column, groups in split.subgroups.items()
-        }
+    findings = [_anonymous_finding(finding) for finding in results.findings]
+    results = results.model_copy(update={"run": run, "cohort": [], "findings": findings})
+    results = _with_numbered_external_sets(results)  # a deep copy, so the next step leaves the original alone
+    _drop_small_subgroups(results)
     return results
 
 
-def _nameless(finding: Finding) -> Finding:
-    samples = count(sum(map(len, finding.items)), "sample")
-    message = _WITHOUT_NAMES[finding.code].format(samples) if finding.code in _WITHOUT_NAMES else finding.message
-    return replace(finding, message=message, items=[[""] * len(group) for group in finding.items], evidence=[])
+def _anonymous_finding(finding: Finding) -> Finding:
+    """Ids are blanked and not removed, because the report still counts them."""
+    message = finding.message
+    if finding.code in _ANONYMOUS_MESSAGES:
+        n_samples = sum(len(group) for group in finding.items)
+        message = _ANONYMOUS_MESSAGES[finding.code].format(count(n_samples, "sample"))
+    blank_items = [[""] * len(group) for group in finding.items]
+    return replace(finding, message=message, items=blank_items, evidence=[])
+
+
+def _with_numbered_external_sets(results: Results) -> Results:
+    """External sets are named after their files, so call them 'set 1', 'set 2' and so on.
+
+    The names occur in keys and messages throughout the results, so they are replaced in the JSON text.
+    """
+    split_names = list(results.run.data_hashes)
+    for model in results.models.values():
+        split_names += model.splits
+    external_sets = [name for name in dict.fromkeys(split_names) if name.startswith("external:")]
+
+    text = json.dumps(results.model_dump(mode="json"))
+    for name in sorted(external_sets, key=len, reverse=True):  # longest first, since a name may begin with another
+        # The colon is written as a JSON escape, so that no shorter name can match the replacement.
+        numbered = f"external\\u003aset {external_sets.index(name) + 1}"
+        name_in_check = name.replace(":", " ", 1)  # as `check` spells it
+        for spelling in (name, name_in_check):
+            text = text.replace(json.dumps(spelling)[1:-1], numbered)
+    return Results.model_validate(json.loads(text))
+
+
+def _drop_small_subgroups(results: Results) -> None:
+    for model in results.models.values():
+        for split in model.splits.values():
+            for column, groups in split.subgroups.items():
+                split.subgroups[column] = {
+                    value: group for value, group in groups.items() if group.patients >= MIN_SUBGROUP_PATIENTS
+                }

@@ -1,12 +1,17 @@
-"""TRIPOD+AI (Collins and others, BMJ 2024) and CLAIM (Tejani and others, Radiology: AI 2024), in our own words."""
+"""Reporting checklists, filled in from the run as far as they can be.
+
+They are TRIPOD+AI (Collins and others, BMJ 2024) and CLAIM (Tejani and others, Radiology: AI 2024), in our own words.
+"""
 
 from amsler.report.manuscript import Account, limits
-from amsler.report.tables import Cell, Table
-from amsler.results.schema import Results
+from amsler.report.tables import Row, Table
+from amsler.results.schema import ModelResult, Results
 
-FILLED, TO_WRITE = "From the run", "Author to write"
+FILLED = "From the run"
+TO_WRITE = "Author to write"
 
-# Number | what to say | the evidence that answers it, or with '+' that only helps the author
+# Each line is: item number | what to say | the key in `_evidence` of the text that answers it, if any.
+# A '+' before the key means that the text only helps, and the author must still write the item.
 TRIPOD_AI = """
 1   | A title with the kind of study, the population and the outcome | +aim
 2   | The abstract, by its own checklist | +scores
@@ -111,55 +116,100 @@ CLAIM = """
 
 def checklists(results: Results) -> list[Table]:
     evidence = _evidence(results)
+    return [
+        Table("tripod-ai", "TRIPOD+AI", _rows(TRIPOD_AI, evidence)),
+        Table("claim-2024", "CLAIM 2024", _rows(CLAIM, evidence)),
+    ]
 
-    def rows(items: str) -> list[dict[str, Cell]]:
-        cells = ([cell.strip() for cell in line.split("|")] for line in items.strip().splitlines())
-        return [
-            {
-                "Item": number,
-                "What to say": topic,
-                "Status": FILLED if evidence.get(source) else TO_WRITE,
-                "Evidence": evidence[source.lstrip("+")] if source else "",
-            }
-            for number, topic, source in cells
-        ]
 
-    return [Table("tripod-ai", "TRIPOD+AI", rows(TRIPOD_AI)), Table("claim-2024", "CLAIM 2024", rows(CLAIM))]
+def _rows(checklist: str, evidence: dict[str, str]) -> list[Row]:
+    rows: list[Row] = []
+    for line in checklist.strip().splitlines():
+        number, topic, key = (cell.strip() for cell in line.split("|"))
+        text = evidence[key.removeprefix("+")] if key else ""
+        status = FILLED if text and not key.startswith("+") else TO_WRITE
+        rows.append({"Item": number, "What to say": topic, "Status": status, "Evidence": text})
+    return rows
 
 
 def _evidence(results: Results) -> dict[str, str]:
-    account, run = Account(results), results.run
-    model, trained = account.model, run.documented
-    subgroups = list(dict.fromkeys(column for split in model.splits.values() for column in split.subgroups))
+    """What the run can say for each key in the checklists, or '' where it knows nothing."""
+    account = Account(results)
+    return _data_evidence(account) | _model_evidence(account) | _evaluation_evidence(account)
 
-    def found(code: str) -> str:
-        return " ".join(one.message for one in results.findings if one.code == code)
 
-    def scored(*kinds: str) -> str:
-        splits = {name: one for name, one in model.splits.items() if name.startswith(kinds)}
-        return "; ".join(f"{name} AUC {one.metrics['auc']}" for name, one in splits.items())
-
-    own = ("aim", "flow", "checks", "protocol", "fitting", "metrics", "intervals", "software", "inputs", "scores")
-    weighted = f"Classes were {'' if model.fitted and model.fitted[-1].weighted else 'not '}weighted in training"
-    return {name: getattr(account, name) for name in own} | {
-        "missing": account.missing or "Unreadable scans were left out and counted." * (run.noun == "scan"),
-        "size": found("small-sample"),
-        "sites": "Scores are given for each site, under 'By site and subgroup'." * ("site" in subgroups),
-        "subgroups": f"Scores are given by {', '.join(subgroups)}." * bool(subgroups),
-        "updating": "None: the model, its calibration and any threshold were fixed before testing." * trained,
-        "predictions": "By the fitted models; `amsler predict` applies the stored one." * trained,
-        "imbalance": f"{weighted}, and probabilities were then calibrated on validation rows." * bool(account.fitting),
-        "output": account.output and " ".join([account.output, *(one for one in run.protocol if "threshold" in one)]),
-        "shift": found("shift"),
-        "cohort": "See 'Who was studied' in the full report." * bool(results.cohort),
-        "files": "The run folder holds the model, its settings and its model card." * (run.command == "train"),
-        "limits": " ".join(limits(results, model)),
-        "unfamiliar": "`amsler predict` flags samples that are unlike the development data." * trained,
-        "training_software": account.software * trained,
-        "choice": f"The final model was {model.fitted[-1].choice}. {account.selection}" if model.fitted else "",
-        "robustness": "; ".join(f"{one.name}: accuracy {one.accuracy}" for one in model.robustness),
-        "explanation": "SHAP values of held-out rows." if model.importance else "",
-        "internal": scored("test", "holdout"),
-        "external": scored("external"),
-        "errors": "See the confusion matrices.",
+def _data_evidence(account: Account) -> dict[str, str]:
+    results = account.results
+    missing = account.missing
+    if not missing and results.run.noun == "scan":
+        missing = "Unreadable scans were left out and counted."
+    return {
+        "aim": account.aim,
+        "flow": account.flow,
+        "checks": account.checks,
+        "protocol": account.protocol,
+        "inputs": account.inputs,
+        "missing": missing,
+        "size": _finding_messages(results, "small-sample"),
+        "shift": _finding_messages(results, "shift"),
+        "cohort": "See 'Who was studied' in the full report." if results.cohort else "",
     }
+
+
+def _model_evidence(account: Account) -> dict[str, str]:
+    run = account.results.run
+    fits = account.model.fitted
+    evidence = {
+        "fitting": account.fitting,
+        "software": account.software,
+        "choice": f"The final model was {fits[-1].choice}. {account.selection}" if fits else "",
+        "files": "The run folder holds the model, its settings and its model card." if run.command == "train" else "",
+        "imbalance": "",
+        "output": "",
+    }
+    if account.fitting:
+        weighted = "weighted" if fits[-1].weighted else "not weighted"
+        evidence["imbalance"] = (
+            f"Classes were {weighted} in training, and probabilities were then calibrated on validation rows."
+        )
+    if account.output:
+        threshold_notes = [note for note in run.protocol if "threshold" in note]
+        evidence["output"] = " ".join([account.output, *threshold_notes])
+
+    # These are known only of a model that Amsler trained.
+    training = {
+        "updating": "None: the model, its calibration and any threshold were fixed before testing.",
+        "predictions": "By the fitted models; `amsler predict` applies the stored one.",
+        "unfamiliar": "`amsler predict` flags samples that are unlike the development data.",
+        "training_software": account.software,
+    }
+    if not run.documented:
+        training = dict.fromkeys(training, "")
+    return evidence | training
+
+
+def _evaluation_evidence(account: Account) -> dict[str, str]:
+    model = account.model
+    subgroup_columns = list(dict.fromkeys(column for split in model.splits.values() for column in split.subgroups))
+    return {
+        "metrics": account.metrics,
+        "intervals": account.intervals,
+        "scores": account.scores,
+        "sites": "Scores are given for each site, under 'By site and subgroup'." if "site" in subgroup_columns else "",
+        "subgroups": f"Scores are given by {', '.join(subgroup_columns)}." if subgroup_columns else "",
+        "robustness": "; ".join(f"{result.name}: accuracy {result.accuracy}" for result in model.robustness),
+        "explanation": "SHAP values of held-out rows." if model.importance else "",
+        "internal": _aucs(model, ("test", "holdout")),
+        "external": _aucs(model, ("external",)),
+        "errors": "See the confusion matrices.",
+        "limits": " ".join(limits(account.results, model)),
+    }
+
+
+def _finding_messages(results: Results, code: str) -> str:
+    return " ".join(finding.message for finding in results.findings if finding.code == code)
+
+
+def _aucs(model: ModelResult, split_kinds: tuple[str, ...]) -> str:
+    splits = {name: split for name, split in model.splits.items() if name.startswith(split_kinds)}
+    return "; ".join(f"{name} AUC {split.metrics['auc']}" for name, split in splits.items())

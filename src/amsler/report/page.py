@@ -1,9 +1,9 @@
-"""report.html, with its figures, tables and texts saved beside it."""
+"""Write report.html, with its figures, tables and texts in files beside it."""
 
 import base64
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from amsler.io.spreadsheets import write_csv
 from amsler.report import answer, tables
@@ -14,38 +14,76 @@ from amsler.results.explanations import HeatMap
 from amsler.results.schema import Results
 from amsler.stats.intervals import Estimate
 
+if TYPE_CHECKING:
+    from amsler.report.canvas import Chart
+
 METHODS = "methods.txt"
 MODEL_CARD = "model-card.txt"
+MAX_FILE_NAME_PART = 40  # characters
 
 
 def write_report(results: Results, exhibits: Exhibits, path: Path, shareable: bool = False) -> None:
-    import jinja2
+    """Write the report to `path`, and its figures, tables, methods paragraph and model card to the same folder.
 
-    from amsler.report import canvas, charts, checklists, explanations, flow
+    `shareable` leaves out the evidence on single samples. The caller must also pass anonymous results.
+    """
+    if results.models:
+        account = Account(results)
+        card = "\n".join(f"{title}\n  {text}\n" for title, text in account.card().items())
+        path.with_name(METHODS).write_text(account.methods() + "\n", encoding="utf-8")
+        path.with_name(MODEL_CARD).write_text(card, encoding="utf-8")
+    files = _ReportFiles(path.parent, results.synthetic)
+    path.write_text(_render(results, exhibits, files, shareable), encoding="utf-8")
 
-    stems: set[str] = set()
 
-    def place(folder: str, *words: str) -> Path:
-        """A file name made of users' words, safe and distinct on any file system."""
-        stem = "-".join(re.sub(r"[\W_]+", "-", word.lower())[:40].strip("-") for word in words)
-        while f"{folder}/{stem}" in stems:
-            stem += "_"
-        stems.add(f"{folder}/{stem}")
-        (path.parent / folder).mkdir(exist_ok=True)
-        return path.parent / folder / stem
+class _ReportFiles:
+    """Saves each figure and table as the templates come to it.
 
-    def figure_source(chart: canvas.Chart, *owners: str) -> str:
-        svg = canvas.save(chart, place("figures", *owners, chart.name), results.synthetic)
+    `prefixes` begin a file's name and say what it belongs to, such as a model and a split.
+    """
+
+    def __init__(self, folder: Path, synthetic: bool) -> None:
+        self._folder = folder
+        self._synthetic = synthetic
+        self._used_stems: set[tuple[str, str]] = set()
+
+    def save_chart(self, chart: "Chart", *prefixes: str) -> str:
+        """Return the chart as a data URI."""
+        from amsler.report import canvas
+
+        svg = canvas.save(chart, self._new_stem("figures", *prefixes, chart.name), self._synthetic)
         return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
-    def heat_source(one: HeatMap, model: str) -> str:
-        return save_heat_map(one, place("figures", model, "heat", one.label, one.kind), results.synthetic)
+    def save_heat_map(self, heat_map: HeatMap, model_name: str) -> str:
+        """Return the heat map as a data URI."""
+        stem = self._new_stem("figures", model_name, "heat", heat_map.label, heat_map.kind)
+        return save_heat_map(heat_map, stem, self._synthetic)
 
-    def saved(table: tables.Table, *owners: str) -> tables.Table:
+    def save_table(self, table: tables.Table, *prefixes: str) -> tables.Table:
+        """Write a CSV file unless the table is empty. Return the table, so that a template can also show it."""
         if table.rows:
-            frame = table.to_frame().assign(**{"Data": "synthetic"} if results.synthetic else {})
-            write_csv(frame, place("tables", *owners, table.name).with_suffix(".csv"))
+            frame = table.to_frame()
+            if self._synthetic:
+                frame["Data"] = "synthetic"
+            write_csv(frame, self._new_stem("tables", *prefixes, table.name).with_suffix(".csv"))
         return table
+
+    def _new_stem(self, subfolder: str, *name_parts: str) -> Path:
+        """An unused path without a suffix. The parts may be the user's text, so make them safe on any file system."""
+        slugs = [re.sub(r"[\W_]+", "-", part.lower())[:MAX_FILE_NAME_PART].strip("-") for part in name_parts]
+        stem = "-".join(slugs)
+        while (subfolder, stem) in self._used_stems:
+            stem += "_"
+        self._used_stems.add((subfolder, stem))
+        (self._folder / subfolder).mkdir(exist_ok=True)
+        return self._folder / subfolder / stem
+
+
+def _render(results: Results, exhibits: Exhibits, files: _ReportFiles, shareable: bool) -> str:
+    # Jinja and Matplotlib are slow to import, and commands such as `predict` need neither.
+    import jinja2
+
+    from amsler.report import charts, checklists, explanations, flow
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("amsler.report"),
@@ -53,28 +91,27 @@ def write_report(results: Results, exhibits: Exhibits, path: Path, shareable: bo
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
     )
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
-    helpers: dict[str, Any] = {
-        "figure_source": figure_source,
-        "heat_source": heat_source,
-        "saved": saved,
-        "data_uri": data_uri,
-    }
-    environment.globals |= helpers | {"answer": answer, "tables": tables, "charts": charts, "results": results}
-    environment.globals |= {
-        "explanations": explanations,
+    # These are globals because imported macros cannot see the arguments of `render`.
+    template_globals: dict[str, Any] = {
+        "results": results,
         "exhibits": exhibits,
-        "ABOUT_SAMPLES": ABOUT_SAMPLES,
-        "MOST_GROUPS": MOST_GROUPS,
-        "account": (account := Account(results)),
-        "flow": flow,
-        "checklists": checklists.checklists,
-        "FILLED": checklists.FILLED,
         "shareable": shareable,
+        "account": Account(results),
+        "answer": answer,
+        "charts": charts,
+        "checklists": checklists,
+        "explanations": explanations,
+        "flow": flow,
+        "tables": tables,
+        "data_uri": data_uri,
+        "save_chart": files.save_chart,
+        "save_heat_map": files.save_heat_map,
+        "save_table": files.save_table,
+        "ABOUT_SAMPLES": ABOUT_SAMPLES,
+        "MAX_GROUPS": MOST_GROUPS,
     }
-    if results.models:
-        card = "\n".join(f"{title}\n  {text}\n" for title, text in account.card().items())
-        path.with_name(METHODS).write_text(account.methods() + "\n", encoding="utf-8")
-        path.with_name(MODEL_CARD).write_text(card, encoding="utf-8")
-    path.write_text(environment.get_template("report.html").render(), encoding="utf-8")
+    environment.globals.update(template_globals)
+    return environment.get_template("report.html").render()
