@@ -3,20 +3,20 @@ BIN := .venv/bin
 
 PEERS ?= .peers
 
-.PHONY: demo test test-slow lint bench scale gpu package
+.PHONY: demo test test-slow lint bench scale gpu
 
 demo: .venv/installed
 	$(BIN)/amsler demo
 
-# Two processes share the cores, so torch's idle threads must not spin.
 test: .venv/installed
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
+	tests/package.sh $(PYTHON)
 
 gpu: .venv/installed
-	$(BIN)/pytest tests/test_networks.py tests/test_models.py
+	$(BIN)/pytest -m "" --numprocesses 0 tests/test_networks.py tests/test_models.py
 	$(BIN)/python benchmarks/bench.py $(PEERS) densenet densenet_at_scale
 
 bench: .venv/installed $(PEERS)/installed
@@ -25,9 +25,6 @@ bench: .venv/installed $(PEERS)/installed
 
 scale: .venv/installed
 	$(BIN)/python benchmarks/scale.py runs/scale
-
-package:
-	tests/package.sh $(PYTHON)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 """What each part of the default scan model is worth. Each variant trains for 8 epochs, unless it says otherwise.
 
 Forward: 70% of the Kermany patients train. The others are scored as they are, widened by mirroring their sides,
-and disturbed; then OCTID's AMD, DR and NORMAL scans. Reverse: 70% of those OCTID scans train, and Kermany is scored.
+and corrupted; then OCTID's AMD, DR and NORMAL scans. Reverse: 70% of those OCTID scans train, and Kermany is scored.
 
 usage: python benchmarks/ablation.py [VARIANT ...]
 """
@@ -18,21 +18,23 @@ from common import trainer
 from PIL import Image
 from timing import real_data
 
+from amsler.data.dataset import Dataset
 from amsler.data.imaging.corruptions import CORRUPTIONS
-from amsler.data.imaging.preprocessing import EVENED
+from amsler.data.imaging.preprocessing import STRETCHED
+from amsler.data.imaging.reader import scans_in_memory
 from amsler.models.image import train_config
-from amsler.models.image.auto import BLUEPRINT
-from amsler.models.image.network import fit_network
+from amsler.models.image.auto import ARCHITECTURE
+from amsler.models.image.network import NetworkModel, fit_network
 from amsler.models.registry import find_model
 from amsler.stats.resampling import Scored
 from amsler.stats.scores import Scorer
 
-VARIANTS = {  # changes to the blueprint, and to the regimen
+VARIANTS = {  # changes to the architecture, and to its training
     "reference": ({}, {}),
     "20 epochs": ({}, {"epochs": 20}),
-    "whole scan at 224 × 224": ({"preparation": EVENED}, {}),
+    "whole scan at 224 × 224": ({"preparation": STRETCHED}, {}),
     "the papers' augmentation": ({}, {"augmentation": train_config.AUGMENTED_CNN.augmentation}),
-    "ConvNeXt-Atto": ({"name": "convnext_atto.d2_in1k"}, {"rate": 5e-4}),
+    "ConvNeXt-Atto": ({"name": "convnext_atto.d2_in1k"}, {"learning_rate": 5e-4}),
 }
 AS_OCTID = np.array([0, 1, 0, 2])  # CNV, DME, DRUSEN and NORMAL, as AMD, DR and NORMAL
 
@@ -51,38 +53,42 @@ def scores(truth: np.ndarray, probabilities: np.ndarray, groups: np.ndarray) -> 
 def main(scratch: Path, variants: list[str]) -> None:
     paths = [path for name in ("AMD", "DR", "NORMAL") for path in sorted(real_data().glob(f"scans/octid/{name}/*"))]
     listed = pd.DataFrame({"path": map(str, paths), "label": [path.parent.name for path in paths]})
-    kermany, octid = trainer(real_data() / "scans/kermany", scratch), trainer(listed, scratch)
+    kermany = trainer(real_data() / "scans/kermany", scratch, model="auto")
+    octid = trainer(listed, scratch, model="auto")
     held = np.union1d(kermany.splits.final.val, kermany.splits.final.test)
-    clean, changes = kermany.cohort.inputs[held], cycle(change for _, change in CORRUPTIONS.values())
-    wide = clean.of_pictures(map(widened, clean.originals()), scratch, 1)
-    disturbed = clean.of_pictures((next(changes)(one) for one in clean.originals()), scratch, 1)
-    print("| variant | Kermany | widened | disturbed | OCTID | OCTID, DR AUC | reverse | reverse, DME AUC |")
+    originals = list(kermany.dataset.scans[held].originals())
+    corruptions = cycle(corrupt for _, corrupt in CORRUPTIONS.values())
+    altered = ([widened(image) for image in originals], [next(corruptions)(image) for image in originals])
+    held_sets = [kermany.dataset[held], *(Dataset.of(scans=scans_in_memory(images, True)) for images in altered)]
+    own = kermany.splitter
+    other = octid.splitter
+    machine = kermany.machine
+
+    print("| variant | Kermany | widened | corrupted | OCTID | OCTID, DR AUC | reverse | reverse, DME AUC |")
     for name in variants:
-        blueprint, regimen = (
-            BLUEPRINT | VARIANTS[name][0],
-            replace(train_config.AUTO, **{"epochs": 8} | VARIANTS[name][1]),
-        )
-        entry = replace(find_model("auto", "scans"), blueprint=blueprint)
-        tasks = [
-            replace(one.task(one.splits.final), start=one.start(entry), folder=Path(tempfile.mkdtemp(dir=scratch)))
-            for one in (kermany, octid)
-        ]
-        fitted = [fit_network(task, regimen).model for task in tasks]
+        architecture, training = VARIANTS[name]
+        spec = replace(find_model("auto", "scans"), architecture=replace(ARCHITECTURE, **architecture))
+        config = replace(train_config.AUTO, **{"epochs": 8} | training)
+        fitted = []
+        for source in (kermany, octid):
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            task = replace(source.task(source.splits.final), initial=source.initial(spec), folder=folder)
+            fitted.append(fit_network(task, config).model)
         for mirrored in (True, False) if name == "reference" else (True,):
-            forward, reverse = (
-                replace(one, backbone=replace(one.backbone, blueprint=one.backbone.blueprint | {"mirrored": mirrored}))
-                for one in fitted
-            )
-            own, other, machine = kermany.splitter, octid.splitter, kermany.machine
+            forward, reverse = (with_mirroring(model, mirrored) for model in fitted)
             row = [
-                scores(own.labels[held], forward.predict(one, machine), own.groups[held])[0]
-                for one in (clean, wide, disturbed)
+                scores(own.labels[held], forward.predict_proba(dataset, machine), own.groups[held])[0]
+                for dataset in held_sets
             ]
-            row += scores(
-                other.labels, forward.predict(octid.cohort.inputs, machine) @ np.eye(3)[AS_OCTID], other.groups
-            )
-            row += scores(AS_OCTID[own.labels], reverse.predict(kermany.cohort.inputs, machine), own.groups)
+            on_octid = forward.predict_proba(octid.dataset, machine) @ np.eye(3)[AS_OCTID]
+            row += scores(other.labels, on_octid, other.groups)
+            row += scores(AS_OCTID[own.labels], reverse.predict_proba(kermany.dataset, machine), own.groups)
             print(f"| {name if mirrored else 'no mirrored view'} | {' | '.join(row)} |", flush=True)
+
+
+def with_mirroring(model: NetworkModel, mirrored: bool) -> NetworkModel:
+    config = replace(model.backbone.config, mirrored=mirrored)
+    return replace(model, backbone=replace(model.backbone, config=config))
 
 
 if __name__ == "__main__":

@@ -33,11 +33,11 @@ def study(rows: int, classes: int, **accuracies: float) -> Predictions:
     names, tables = np.array(list("abcd"[:classes])), []
     for split in SPLITS:
         truth = np.repeat(random.integers(classes, size=rows // SCANS), SCANS)
-        called = (truth + ~right(rows, accuracies.get(split, TRUTH)) * random.integers(1, classes, rows)) % classes
-        probabilities = np.where(np.eye(classes)[called], TRUTH, (1 - TRUTH) / (classes - 1))
+        predicted = (truth + ~right(rows, accuracies.get(split, TRUTH)) * random.integers(1, classes, rows)) % classes
+        probabilities = np.where(np.eye(classes)[predicted], TRUTH, (1 - TRUTH) / (classes - 1))
         patient = [f"{split}{row // SCANS}" for row in range(rows)]
         table = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in names])
-        tables.append(table.assign(patient=patient, split=split, label=names[truth], predicted=names[called]))
+        tables.append(table.assign(patient=patient, split=split, label=names[truth], predicted=names[predicted]))
     table = pd.concat(tables, ignore_index=True).assign(model="m", id="", **dict.fromkeys(OPTIONAL, ""))
     return Predictions(table, names.tolist(), "b" if classes == 2 else None)
 
@@ -48,7 +48,10 @@ def false_alarms(studies: int) -> None:
         for classes in (2, 4):
             parts = (study(rows, classes).parts["m"] for _ in range(studies))
             outcomes = [
-                (any(s.judged for s in generalisation.compare_splits(one)), not generalisation.falls_literally(one))
+                (
+                    any(s.judged for s in generalisation.compare_splits(one)),
+                    not generalisation.is_literally_monotonic(one),
+                )
                 for one in parts
             ]
             print(f"| {rows:,} | {classes} | {share([a for a, _ in outcomes])} | {share([b for _, b in outcomes])} |")

@@ -24,9 +24,9 @@ def plain() -> float:
     def resample() -> None:
         drawn = random.choice(len(truth), len(truth))
         labels, scores = truth[drawn], probabilities[drawn]
-        called = scores.argmax(axis=1)
+        predicted = scores.argmax(axis=1)
         for metric in (metrics.cohen_kappa_score, metrics.matthews_corrcoef, metrics.precision_recall_fscore_support):
-            metric(labels, called)
+            metric(labels, predicted)
         for k, column in enumerate(scores.T):
             metrics.roc_auc_score(labels == k, column)
             metrics.average_precision_score(labels == k, column)

@@ -16,8 +16,10 @@ from scipy import stats
 
 from amsler import InputError
 from amsler.audit.data import audit_content
-from amsler.config import Study
-from amsler.data.cohort import read_cohort
+from amsler.config import Data, ReadOptions
+from amsler.data.cohort import Cohort, read_cohort
+from amsler.data.imaging.cache import MemoryCache
+from amsler.data.imaging.reader import ScanReader
 
 # name: (mean, standard deviation, decimals). Some names are near to those that the rules look for.
 MEASUREMENTS = {
@@ -119,15 +121,19 @@ def clean_table(seed: int) -> tuple[pd.DataFrame, list[str], int]:
     return table[random.permutation(list(table))], predictors, patients
 
 
+def read(data: Data) -> Cohort:
+    return read_cohort(data, [], ReadOptions(), ScanReader(MemoryCache()))
+
+
 def faults(seed: int, folder: Path) -> dict[str, str]:
     table, predictors, patients = clean_table(seed)
     table.to_csv(path := folder / "clean.csv", index=False)
     try:
-        cohort = read_cohort(Study.of(data=path))
+        cohort = read(path)
     except InputError as error:
         return {"stopped": str(error)}
     found = {
-        "lost a column": set(predictors) - set(cohort.inputs.columns.names),
+        "lost a column": set(predictors) - set(cohort.dataset.table.columns.names),
         "lost a row": len(table) - len(cohort.samples),
         "other patients": cohort.samples["patient"].nunique() - patients,
         "a failing leak of several columns": [one.message for one in audit_content(cohort) if "Between" in one.message],
@@ -152,7 +158,7 @@ def is_found(definition: str, rows: int, seed: int) -> bool:
     table = table.assign(a=random.normal(60, 12, rows), c=random.normal(100, 15, rows), d=random.normal(20, 4, rows))
     table = table.assign(b=table["a"] + random.normal(3, 10, rows)).round()
     table["smoker"] = np.where(random.random(rows) < 0.25, "yes", "no")
-    cohort = read_cohort(Study.of(data=table.assign(label=DEFINITIONS[definition](table))))
+    cohort = read(table.assign(label=DEFINITIONS[definition](table)))
     return any(one.code == "label-leak" and one.severity == "fail" for one in audit_content(cohort))
 
 

@@ -13,13 +13,12 @@ import numpy as np
 
 
 def amsler(folder: Path) -> list[list[str]]:
-    from amsler.audit.duplicates.scans import duplicate_scans
-    from amsler.config import Study
-    from amsler.data.sources import read_source
+    from common import read
 
-    study = Study.of(data=folder)
-    source = read_source(folder, study, labelled=False)
-    return source.samples["id"].groupby(duplicate_scans(source.inputs, study.jobs)).agg(list).tolist()
+    from amsler.audit.duplicates.scans import duplicate_scans
+
+    dataset = read(folder)
+    return dataset.samples["id"].groupby(duplicate_scans(dataset.scans, os.cpu_count())).agg(list).tolist()
 
 
 def perceptual_hash(path: Path) -> int:

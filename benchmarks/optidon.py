@@ -13,10 +13,10 @@ from timing import real_data, seconds
 
 from amsler import load
 from amsler.arrays import batches
-from amsler.config import Study
-from amsler.models.tabular.optidon.ensemble import SUBSETS_AT_ONCE
+from amsler.config import ReadOptions, Study
 from amsler.models.tabular.optidon.search import draw_subsets, score_subsets
-from amsler.progress import in_processes
+from amsler.models.tabular.optidon.selection import SUBSETS_AT_ONCE
+from amsler.parallel import in_processes
 from amsler.stats.shapley import shapley
 
 SUBSETS, PLAIN_SUBSETS, EXPLAINED_ROWS = 10_000, 2_000, 8
@@ -43,11 +43,13 @@ def explain(who: str, run: str) -> float:
     """Seconds a row, on one core. shap gets the most samples that leave its error no smaller than Amsler's."""
     predictor = load(Path(run, "models/optidon"))
     model, calibrate = predictor.classifier.model, predictor.classifier.calibration
-    inputs, background, owners = predictor.read(Study.of(data=PATH)).inputs, model.background, model.encoder.owners
-    rows = model.encoder(inputs)[:: len(inputs) // EXPLAINED_ROWS]
+    table = predictor.read(PATH, ReadOptions(), Path(run), 1).dataset.table
+    background = model.background
+    owners = model.encoder.owners
+    rows = model.encoder(table)[:: len(table) // EXPLAINED_ROWS]
 
     def function(matrix: np.ndarray) -> np.ndarray:
-        return calibrate(model.apply(matrix.astype(np.float32)))[:, 1:]
+        return calibrate(model.predict_matrix(matrix.astype(np.float32)))[:, 1:]
 
     def measure(explainer, *arguments, **options) -> tuple[float, float]:
         start = time.perf_counter()

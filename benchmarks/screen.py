@@ -10,7 +10,7 @@ from common import trainer
 from threadpoolctl import threadpool_limits
 from timing import real_data
 
-from amsler.models.image.frozen import Features
+from amsler.models.image.frozen import feature_reader
 from amsler.models.registry import find_model
 from amsler.models.tabular.baselines import BASELINES
 from amsler.models.tabular.screen import rank
@@ -22,11 +22,17 @@ FOLDS = 2
 def ours(scratch: str) -> float:
     """Leaves the features and the folds in `scratch`, for the peer."""
     fitting = trainer(real_data() / "scans/kermany", Path(scratch))
-    task, backbone = fitting.task(fitting.splits.final), fitting.start(find_model("screen", "scans")).backbone
-    task, fold = replace(task, inputs=Features(backbone, task.inputs, task.machine)), np.zeros(len(task.labels), int)
+    task = fitting.task(fitting.splits.final)
+    backbone = fitting.initial(find_model("screen", "scans")).backbone
+    task = replace(task, read_features=feature_reader(backbone, task.dataset.scans, task.machine))
+    fold = np.zeros(len(task.labels), int)
     for number, (_, held) in enumerate(task.splitter.folds(task.train, FOLDS)):
         fold[held] = number
-    given = {"features": task.inputs[task.train].numbers, "labels": task.labels[task.train], "folds": fold[task.train]}
+    given = {
+        "features": task.features(task.train).numbers,
+        "labels": task.labels[task.train],
+        "folds": fold[task.train],
+    }
     np.savez(Path(scratch, "screen.npz"), **given, names=list(BASELINES))
     start = time.perf_counter()
     with threadpool_limits(1, "blas"):

@@ -21,6 +21,7 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
 from timing import real_data, timed
 
 from amsler.models.registry import find_model
+from amsler.training.cross_validation import cross_validate
 
 REPEATS, FOLDS = 2, 3
 TABLES = {  # the label, the column that groups rows, and those that are no feature
@@ -56,7 +57,7 @@ def amsler_answers(model: str, folder: Path) -> Iterator[tuple[str, dict[str, ob
         table = pd.concat([train, test.assign(patient="b" + test.index.astype(str), split="test")], ignore_index=True)
         start = time.perf_counter()
         with tempfile.TemporaryDirectory() as scratch:
-            rows = trainer(table, Path(scratch)).train(find_model(model, "table"))[model].predictions
+            rows = cross_validate(trainer(table, Path(scratch)), find_model(model, "table"))[model].predictions
         answers = rows[rows["split"] == "test"].sort_index().filter(regex="^p_").to_numpy().tolist()
         yield path.name, {"p": answers, "seconds": time.perf_counter() - start}
 

@@ -20,15 +20,20 @@ from typer.testing import CliRunner
 
 import amsler
 from amsler.cli import app
-from amsler.config import Study
+from amsler.config import Machine, ModelOptions, ReadOptions, SplitOptions, Study, ThresholdOptions
 from amsler.data.cohort import read_cohort
+from amsler.data.imaging.cache import Cache
+from amsler.data.imaging.reader import ScanReader
 from amsler.data.sources import read_source
 from amsler.demo.scans import DEVICES, draw_scan
-from amsler.models.registry import find_model
+from amsler.models.registry import find_model, needs_flattening
 from amsler.outcomes import positive_class
 from amsler.stats.resampling import Scored
+from amsler.training.cross_validation import cross_validate
 from amsler.training.planning import plan
 from amsler.training.trainer import Trainer
+
+TINY = "test_resnet"
 
 
 def eyes(patients=60, classes=("healthy", "sick"), signal=1.5, seed=0, prefix="P"):
@@ -77,26 +82,39 @@ def slow(*values):
 
 
 def cohort(data, **settings):
-    return read_cohort(Study.of(data=data, **settings))
+    study = Study.of(data=data, **settings)
+    reader = ScanReader(Cache(study.cache), study.jobs, flatten=needs_flattening(study.model))
+    return read_cohort(study.data, study.external, study.only(ReadOptions), reader)
 
 
-def trainer(data, folder="bench", **settings):
-    study = Study.of(data=data, **{"folds": 1} | settings)
-    whole = read_cohort(study)
-    return Trainer(*plan(whole, study), positive_class(whole.classes), study, Path(folder))
+def planned(data, set_aside=False, **settings):
+    study = Study.of(data=data, **settings)
+    return plan(cohort(data, **settings), study.only(SplitOptions), study.jobs, set_aside)
+
+
+def trainer(data, folder="fits", set_aside=False, **settings):
+    settings = {"folds": 1} | settings
+    used, splitter, splits = planned(data, set_aside, **settings)
+    study = Study.of(data=data, **settings)
+    options = [study.only(group) for group in (ModelOptions, ThresholdOptions, Machine)]
+    return Trainer(used.dataset, splitter, splits, positive_class(used.classes), False, *options, Path(folder))
+
+
+def fitted(trainer, name, kind="table"):
+    return cross_validate(trainer, find_model(name, kind))[name]
 
 
 def task(data, **settings):
     """With a `model`, it holds that model's untrained network."""
     fitting = trainer(data, **settings)
-    start = fitting.start(find_model(settings["model"], "scans")) if "model" in settings else None
-    return replace(fitting.task(fitting.splits.final), start=start)
+    initial = fitting.initial(find_model(settings["model"], "scans")) if "model" in settings else None
+    return replace(fitting.task(fitting.splits.final), initial=initial)
 
 
-def read(data):
-    """As `predict` reads it."""
-    study = Study.of(data=data)
-    return read_source(study.data, study, labelled=False)
+def read(data, **settings):
+    """As `predict` reads it, but without flattening."""
+    study = Study.of(data=data, **settings)
+    return read_source(study.data, ReadOptions(), ScanReader(Cache(study.cache), study.jobs), labelled=False)
 
 
 def scored(seed, rows=120, classes=3, each=1, decimals=12):
@@ -113,9 +131,9 @@ def answers(split, rows, accuracy, classes=4, each=1, model="m"):
     truth = index // each % classes
     wrong = np.zeros(rows, bool)
     wrong[np.random.default_rng(rows).permutation(rows)[: round(rows * (1 - accuracy))]] = True
-    called = np.where(wrong, (truth + 1 + index // classes % (classes - 1)) % classes, truth)
+    predicted = np.where(wrong, (truth + 1 + index // classes % (classes - 1)) % classes, truth)
     confidence = min(accuracy, 0.999)
-    probabilities = np.where(np.eye(classes)[called], confidence, (1 - confidence) / (classes - 1))
+    probabilities = np.where(np.eye(classes)[predicted], confidence, (1 - confidence) / (classes - 1))
     table = pd.DataFrame(probabilities, columns=[f"p_c{k}" for k in range(classes)])
     ids = {"id": [f"{split}{i}" for i in index], "patient": [f"{split}-{i // each}" for i in index]}
     return table.assign(**ids, label=[f"c{k}" for k in truth], split=split, model=model)

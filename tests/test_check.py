@@ -16,7 +16,7 @@ import amsler
 from amsler.audit.duplicates.filters import halve
 from amsler.audit.duplicates.phash import phash
 from amsler.audit.duplicates.rows import duplicate_rows
-from amsler.stats.separation import by_cut
+from amsler.stats.separation import ks_distance
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -140,14 +140,14 @@ def test_categories_repeat_innocently_even_when_they_move_together(seed, columns
     random = np.random.default_rng(seed)
     shared = np.where(random.random((300, columns)) < together, random.random((300, 1)), random.random((300, columns)))
     table = pd.DataFrame(np.where(shared < 0.3, "yes", "no")).add_prefix("x").assign(label=[0, 1] * 150)
-    assert len(set(duplicate_rows(made.cohort(table).inputs))) == 300
+    assert len(set(duplicate_rows(made.cohort(table).dataset.table))) == 300
 
 
 @given(st.integers(0, 999))
 def test_the_distance_is_kolmogorov_and_smirnovs(seed):
     random = np.random.default_rng(seed)
     values, member = np.sort(random.normal(size=60).round(1)), random.random(60) < 0.4
-    assert by_cut(values, member) == pytest.approx(
+    assert ks_distance(values, member) == pytest.approx(
         stats.ks_2samp(values[member], values[~member], method="asymp").statistic
     )
 

@@ -13,7 +13,9 @@ from sklearn.datasets import load_sample_images
 
 import amsler
 from amsler import InputError
-from amsler.data.imaging import intensity, preprocessing, retina
+from amsler.data.dataset import Dataset
+from amsler.data.imaging import intensity, preprocessing, reader, retina
+from amsler.data.imaging.cache import Cache
 from amsler.inference.eyes import eye_answers
 from amsler.models.image import auto
 from amsler.models.image.nets import loop
@@ -52,7 +54,7 @@ def test_the_whole_retina_is_kept(name):
     flat, window = retina.flatten(picture(SHAPES[name]))
     assert flat.shape == (retina.ROWS, retina.COLUMNS) and kept(window)[SHAPES[name]].all()
     if name in ("steep", "myopic"):
-        assert window.height == retina.SHORTEST and (flat[55:73] > 128).all()
+        assert window.height == retina.MIN_BAND_HEIGHT and (flat[55:73] > 128).all()
 
 
 @pytest.mark.parametrize("shape", [SHAPES["flat"], band(210 + 0 * X, 15) | band(190 - 170 * np.exp(-4 * X**2), 35)])
@@ -90,24 +92,24 @@ def test_growing_a_mask_is_scipys_dilation(shape):
 def test_a_map_goes_back_to_where_it_came_from():
     spot = np.hypot(ROW - 280, COLUMN - 384) < 6
     picture(0.6 * SHAPES["steep"] + 0.9 * spot).save("scan.png")
-    scans = made.read(Path("scan.png")).inputs
-    seen = (preprocessing.prepare(scans, preprocessing.RETINA)[0] > 220).astype(np.float32)
+    scans = made.read(Path("scan.png")).dataset.scans
+    seen = (preprocessing.preprocess(scans, preprocessing.RETINA)[0] > 220).astype(np.float32)
     back = preprocessing.onto_original(scans, preprocessing.RETINA, seen, (512, 400))
     assert ndimage.center_of_mass(back) == pytest.approx((280, 384), abs=2)
 
 
 def test_a_file_that_changes_during_a_run_is_named():
-    scans = made.read(made.scans("scans", ["changed.png"])).inputs
+    scans = made.read(made.scans("scans", ["changed.png"])).dataset.scans
     made.scan(patient=99).save("scans/changed.png")
     with pytest.raises(InputError, match=r"changed\.png was changed"):
-        preprocessing.prepare(scans, preprocessing.RETINA)
+        preprocessing.preprocess(scans, preprocessing.RETINA)
 
 
-def test_the_budget_sets_the_work_and_a_resumed_run_keeps_its_plan(monkeypatch):
+def test_the_budget_sets_the_work_and_a_resumed_run_keeps_its_plan(monkeypatch, tiny_backbone):
     task = made.task(made.scan_folder("scans", patients=10), model="auto", budget=0.1)
-    monkeypatch.setattr(loop, "scans_a_second", lambda *_: 3.5 * len(task.train) * auto.MEASURING / 6)
+    monkeypatch.setattr(loop, "scans_per_second", lambda *_: 3.5 * len(task.train) * auto.CURVE_OVERHEAD / 6)
     assert len(auto.fit_auto(task).history) == 3
-    monkeypatch.setattr(loop, "scans_a_second", lambda *_: 1e9)
+    monkeypatch.setattr(loop, "scans_per_second", lambda *_: 1e9)
     assert "epoch 3 of 3" in auto.fit_auto(task).choice
 
 
@@ -156,9 +158,11 @@ def test_a_volume_gets_one_answer_with_the_slices_that_drove_it(run):
 
 
 def test_one_odd_slice_calls_no_disease():
-    samples = pd.DataFrame({"id": [*(f"v.e2e#{n}" for n in range(1, 11)), "a.png"], "eye": [*"RRRRRLLLLL", ""]})
+    samples = pd.DataFrame({"volume": ["v.e2e"] * 10 + [""], "slice": [*range(1, 11), 0], "eye": [*"RRRRRLLLLL", ""]})
     risk = np.array([0, 0, 0.9, 0.1, 0, 0, 0, 0.6, 0.9, 0.8, 1])
-    table = eye_answers(samples, np.column_stack([risk, 0 * risk, 1 - risk]), ["CNV", "DME", "NORMAL"], None, None)
+    table = eye_answers(
+        Dataset.of(samples), np.column_stack([risk, 0 * risk, 1 - risk]), ["CNV", "DME", "NORMAL"], None, None
+    )
     assert table.drop_duplicates().to_numpy().tolist() == [["R", "NORMAL", "2 3 4"], ["L", "CNV", "8 9 10"], [""] * 3]
 
 
@@ -171,16 +175,20 @@ def test_referral_keeps_the_most_confident():
 
 
 def test_processes_find_the_same_retinas_from_any_folder(monkeypatch):
-    monkeypatch.setattr(preprocessing, "SCANS_WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(reader, "SCANS_WORTH_A_PROCESS", 2)
     for name in ("first", "second"):  # the second time, the processes are left over from another folder
         Path(name).mkdir()
         monkeypatch.chdir(name)
-        scans, done = made.cohort(made.scan_folder(f"retinas-{name}", patients=2), cache="cache").inputs, []
-        preprocessing.prepare_ahead(scans, preprocessing.RETINA, 2, meanwhile=partial(done.append, name))
-        assert done == [name]
-        for key, image in zip(scans.keys, scans.originals(), strict=True):
-            assert (scans.cache.get(preprocessing.RETINA, key)["pixels"] == retina.flatten(image)[0]).all()
-    scans = made.cohort(made.scan_folder("moved", patients=2), cache="cache").inputs
+        paths = sorted(made.scan_folder(f"retinas-{name}", patients=2).rglob("*.png"))
+        cache = Cache(Path("cache"))
+        done = []
+        scan_reader = reader.ScanReader(cache, 2, flatten=True, meanwhile=partial(done.append, name))
+        outcomes = scan_reader.read(paths)
+        assert scan_reader.read(paths) == outcomes
+        assert done == [name]  # a warm cache needs no processes
+        for path, [frame] in zip(paths, outcomes, strict=True):
+            assert (cache.get(preprocessing.RETINA, frame.key)["pixels"] == retina.flatten(Image.open(path))[0]).all()
+    scans = made.cohort(made.scan_folder("moved", patients=2), cache="cache").dataset.scans
     scans.frames[3].path.unlink()
     with pytest.raises(InputError, match="changed or moved"):
-        preprocessing.prepare_ahead(scans, preprocessing.RETINA, 2)
+        preprocessing.flatten_missing(scans, 2)

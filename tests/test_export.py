@@ -13,9 +13,9 @@ import amsler
 from amsler import InputError
 from amsler.config import Machine, ModelOptions
 from amsler.inference.classifier import Classifier
-from amsler.inference.predictor import open_model
 from amsler.models.image.network import NetworkModel
 from amsler.models.registry import find_model
+from amsler.run.stored import open_model
 from amsler.stats.calibration import Calibration
 
 STORED = Path(__file__).with_name("stored") / "format-1"
@@ -28,11 +28,11 @@ def check_export(run):
     assert made.cli("export", run, "--out", "model.onnx").exit_code == 0
     session, scans = onnxruntime.InferenceSession("model.onnx"), made.scan_folder("new", patients=3, each=1)
     facts, stored = session.get_modelmeta().custom_metadata_map, open_model(run)[0].classifier
-    greys = amsler.prepare(scans, facts["preparation"])
-    expected = stored.calibration(stored.model.predict(made.read(scans).inputs, Machine()))
+    images = amsler.prepare(scans, facts["preparation"])
+    expected = stored.calibration(stored.model.predict_proba(made.read(scans).dataset, Machine()))
     assert json.loads(facts["classes"]) == stored.classes
     for size in (1, 6):
-        [found] = session.run(None, {"greys": np.stack(list(greys.values()))[:size]})
+        [found] = session.run(None, {"greys": np.stack(list(images.values()))[:size]})
         np.testing.assert_allclose(found, expected[:size], atol=1e-4)
     assert b"site-packages" not in Path("model.onnx").read_bytes()
     return expected
@@ -44,16 +44,16 @@ def test_the_default_model(tiny_run):
 
 def test_a_frozen_backbone_under_a_linear_head():
     stored = Classifier.load(STORED / "scans/models/frozen")
-    replace(stored, calibration=Calibration(15, 0.3)).save(Path("model"))
+    replace(stored, calibration=Calibration(15, 0.3), self_test={}).save(Path("model"))
     assert np.ptp(check_export("model")[:, 0]) > 0.01
 
 
 @pytest.mark.parametrize(
-    ("name", "folds", "scale"), [("vgg16-mlp", 2, 3), made.slow("fusion", 1, 10), ("timm:vit_tiny_patch16_224", 1, 0.5)]
+    ("name", "folds", "scale"),
+    [made.slow("vgg16-mlp", 2, 3), made.slow("fusion", 1, 10), ("timm:vit_tiny_patch16_224", 1, 0.5)],
 )
 def test_other_networks_and_the_mean_of_folds(name, folds, scale):
-    blueprint = find_model(name, "scans").blueprint
-    model = NetworkModel.mean_of([NetworkModel.untrained(blueprint, ModelOptions(), 3, seed) for seed in range(folds)])
+    model = NetworkModel.mean_of([find_model(name, "scans").initial(ModelOptions(), 3, seed) for seed in range(folds)])
     Classifier(model, ["a", "b", "c"], None, Calibration(scale), None, True).save(Path("model"))
     assert np.ptp(check_export("model"), axis=0).max() > 0.001
 

@@ -16,21 +16,20 @@ from torchvision.transforms.v2 import functional as transforms
 import amsler
 from amsler import InputError
 from amsler.config import Machine, ModelOptions
-from amsler.data.imaging.preprocessing import PLAIN
 from amsler.models.image import train_config
+from amsler.models.image.backbone import ArchitectureConfig
 from amsler.models.image.nets import architectures, augmentation, checkpoint, loop, weights, winograd
 from amsler.models.image.nets.device import Device
-from amsler.models.image.nets.ensemble import Ensemble, fold_norms
-from amsler.models.image.nets.gradcam import grad_cam
-from amsler.models.image.network import NetworkModel, fit_network
+from amsler.models.image.nets.ensemble import Ensemble, fold_batch_norms
+from amsler.models.image.network import fit_network
 from amsler.models.registry import find_model
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-TINY = "test_resnet"
+TINY = made.TINY
 
 
 def blank(architecture, **more):
-    return architectures.build({"architecture": architecture, "classes": 4, **more}, False)
+    return architectures.build(ArchitectureConfig(architecture, classes=4, **more), False)
 
 
 def dense(module):
@@ -68,14 +67,14 @@ def test_densenet_trains_its_last_blocks(blocks, first):
 
 
 def test_vgg16_features_equal_the_plain_networks():
-    scans = made.read(made.scan_folder("scans", patients=1, each=1)).inputs
-    backbone = NetworkModel.untrained(find_model("vgg16-mlp", "scans").blueprint, ModelOptions(), 2, 0).backbone
+    scans = made.read(made.scan_folder("scans", patients=1, each=1)).dataset.scans
+    backbone = find_model("vgg16-mlp", "scans").initial(ModelOptions(), 2, 0).backbone
     pictures = [Image.open(path).convert("RGB").resize((224, 224), 2) for path in sorted(Path("scans").rglob("*.png"))]
     batch = torch.stack([transforms.to_image(one) for one in pictures]) / 255
     batch = transforms.normalize(batch, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     with torch.no_grad():
         expected = weights.create("vgg16.tv_in1k", True).features(batch).flatten(1).numpy()
-    assert abs(backbone.reader(scans, Machine())(np.arange(2)) - expected).max() < 1e-4 * expected.max()
+    assert abs(backbone.loader(scans, Machine())(np.arange(2)) - expected).max() < 1e-4 * expected.max()
 
 
 @pytest.mark.parametrize("size", [(4, 4), (7, 9), (14, 14), (1, 5), (50, 61)])
@@ -95,9 +94,9 @@ def test_other_convolutions_are_left_as_they_are(odd):
 
 
 @pytest.mark.parametrize(("architecture", "name"), [("auto", "resnet18"), ("timm", "resnet26d")])
-def test_quickened_networks_answer_as_before(architecture, name):
+def test_networks_optimized_for_the_cpu_answer_as_before(architecture, name):
     torch.manual_seed(0)
-    networks, greys = [blank(architecture, name=name) for _ in range(2)], 255 * torch.rand(3, 70, 90)
+    networks, images = [blank(architecture, name=name) for _ in range(2)], 255 * torch.rand(3, 70, 90)
     for layer in (one for network in networks for one in network.modules()):
         if isinstance(layer, nn.BatchNorm2d | nn.Linear):
             nn.init.uniform_(layer.weight, -1, 1)  # some start at 0, which would hide what comes before them
@@ -105,7 +104,7 @@ def test_quickened_networks_answer_as_before(architecture, name):
     assert not plain.optimize_for_cpu(scans=3) and quick.optimize_for_cpu(scans=100)
     assert [any(type(one) is winograd.WinogradConv for one in own.modules()) for own in (plain, quick)] == [False, True]
     with torch.no_grad():
-        torch.testing.assert_close(quick(greys), plain(greys), atol=1e-3, rtol=1e-4)
+        torch.testing.assert_close(quick(images), plain(images), atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet26d", "resnet50_gn"])
@@ -114,7 +113,7 @@ def test_folding_batch_norms_changes_no_answer(name):
     with torch.no_grad():
         network(pictures)  # moves the norms' statistics
         expected = network.eval()(pictures)
-        fold_norms(network)
+        fold_batch_norms(network)
         torch.testing.assert_close(network(pictures), expected, atol=1e-4, rtol=1e-4)
     assert not isinstance(network.layer1[0].bn1, nn.BatchNorm2d)
 
@@ -134,28 +133,28 @@ def test_the_cosine_schedule_is_torchs():
     optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1e-4)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 15)
     for epoch in range(15):
-        assert train_config.FOCAL.rate_at(epoch, 0.7) == pytest.approx(schedule.get_last_lr()[0])
+        assert train_config.FOCAL.learning_rate_at(epoch, 0.7) == pytest.approx(schedule.get_last_lr()[0])
         optimiser.step()
         schedule.step()
 
 
 def test_augmentation_mirrors_and_turns_but_never_upends():
     torch.manual_seed(0)
-    greys = torch.zeros(200, 64, 64)
-    greys[:, 10:14, 10:14] = 200
-    same = augmentation.augment(greys, train_config.Augmentation())
-    mirrored = (same - greys.flip(2)).abs().amax((1, 2)) < 0.1
-    assert (mirrored ^ ((same - greys).abs().amax((1, 2)) < 0.1)).all() and 70 < mirrored.sum() < 130
-    brightest = augmentation.augment(greys, train_config.FOCAL.augmentation).flatten(1).argmax(1)
+    images = torch.zeros(200, 64, 64)
+    images[:, 10:14, 10:14] = 200
+    same = augmentation.augment(images, train_config.Augmentation())
+    mirrored = (same - images.flip(2)).abs().amax((1, 2)) < 0.1
+    assert (mirrored ^ ((same - images).abs().amax((1, 2)) < 0.1)).all() and 70 < mirrored.sum() < 130
+    brightest = augmentation.augment(images, train_config.FOCAL.augmentation).flatten(1).argmax(1)
     angles = torch.atan2(31.5 - brightest // 64, (brightest % 64 - 31.5).abs()).rad2deg()
     assert 26 < angles.min() < 35 and 55 < angles.max() < 64
 
 
 def test_frozen_layers_stay_frozen_and_the_others_move():
     task = made.task(made.scan_folder("scans", patients=4, each=1), epochs=1)
-    blueprint = {"architecture": "densenet201", "blocks": 1, "preparation": PLAIN, "classes": 2}
-    network, before = (architectures.build(blueprint, True) for _ in range(2))
-    feed = loop.Feed(network, Device.of(Machine(jobs=2)), lambda rows: task.inputs[rows].pixels(), False)
+    config = ArchitectureConfig("densenet201", blocks=1, classes=2)
+    network, before = (architectures.build(config, True) for _ in range(2))
+    feed = loop.Feed(network, Device.of(Machine(jobs=2)), lambda rows: task.dataset.scans[rows].pixels(), False)
     loop.train(feed, task, replace(train_config.FOCAL, epochs=1))
     moved = {name: not one.cpu().equal(before.state_dict()[name]) for name, one in network.state_dict().items()}
     assert not any(value for name, value in moved.items() if name.startswith("frozen"))
@@ -164,15 +163,16 @@ def test_frozen_layers_stay_frozen_and_the_others_move():
 
 def test_early_stopping_keeps_the_best_epoch():
     task = made.task(made.scan_folder("scans", patients=8), model=f"timm:{TINY}", weights=own_weights(TINY))
-    regimen = replace(train_config.FINE_TUNING, epochs=40, patience=2, rate=0.01)
-    fit = fit_network(task, regimen)
+    config = replace(train_config.FINE_TUNING, epochs=40, patience=2, learning_rate=0.01)
+    fit = fit_network(task, config)
     best = fit.details["best_epoch"]
     assert (best, len(fit.history)) == (fit.history["val_accuracy"].argmax() + 1, best + 2)
-    right = fit.validation[np.arange(len(fit.validation)), task.labels[task.inner_splits[0][1]]]
+    _, val = task.inner_splits[0]
+    right = fit.model.predict_proba(task.dataset[val], task.machine)[np.arange(len(val)), task.labels[val]]
     assert -np.log(right).mean() == pytest.approx(fit.history["val_loss"][best - 1], abs=0.02)
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), made.slow(OSError(28, "No space left on device"))])
 def test_a_stopped_run_goes_on_and_gives_the_same_predictions(monkeypatch, failure):
     scans = made.scan_folder("scans", patients=10)
     settings = {"model": f"timm:{TINY}", "weights": own_weights(TINY), "epochs": 3, "folds": 2}
@@ -199,8 +199,8 @@ def test_a_stopped_run_goes_on_and_gives_the_same_predictions(monkeypatch, failu
 def test_with_folds_the_stored_network_is_their_mean():
     scans, other = made.scan_folder("scans", patients=10), made.scan_folder("other", patients=3)
     run = amsler.train(scans, model=f"timm:{TINY}", weights=own_weights(TINY), epochs=1, folds=2, external=other)
-    model, inputs = run.model.classifier.model, made.read(other).inputs
-    each = [replace(model, members=[one]).predict(inputs, Machine()) for one in model.members]
+    model, inputs = run.model.classifier.model, made.read(other).dataset
+    each = [replace(model, members=[one]).predict_proba(inputs, Machine()) for one in model.members]
     external = run.predictions.query("split == 'external'")
     assert len(each) == 2 and not np.allclose(*each)
     np.testing.assert_allclose(external["raw_NORMAL"], np.mean(each, 0)[:, 1], atol=1e-6)
@@ -211,7 +211,7 @@ def test_with_folds_the_stored_network_is_their_mean():
 
 def test_own_weights_are_used_and_wrong_ones_named():
     path = own_weights(TINY)
-    network = architectures.build({"architecture": "timm", "name": TINY, "classes": 2}, path)
+    network = architectures.build(ArchitectureConfig("timm", TINY, classes=2), path)
     torch.manual_seed(0)
     assert network.trained[0].conv1[0].weight.equal(timm.create_model(TINY).conv1[0].weight)
     scans = made.scan_folder("scans", patients=4, each=1)
@@ -230,31 +230,55 @@ def test_own_weights_are_used_and_wrong_ones_named():
 
 
 def lesions(folder, scans):
-    """Half the scans have a bright patch. Returns where, by id."""
-    random, places = np.random.default_rng(len(folder)), {}
+    """Every scan has a bright disc, which means nothing, and half have a striped lesion. Returns where, by id."""
+    random = np.random.default_rng(len(folder))
+    rows, columns = np.mgrid[:224, :224]
+    places = {}
     for number in range(scans):
-        pixels, label = random.integers(30, 70, (224, 224), np.uint8), ("clear", "lesion")[number % 2]
+        label = ("clear", "lesion")[number % 2]
+        pixels = random.integers(30, 70, (224, 224), np.uint8)
+        disc, lesion = random.permutation([(56, 56), (56, 168), (168, 56), (168, 168)])[:2] + random.integers(
+            -20, 20, 2
+        )
+        pixels[np.hypot(rows - disc[0], columns - disc[1]) < 26] = 250
         if label == "lesion":
-            row, column = places[f"{label}/{number}.png"] = random.integers(30, 194, 2)
-            pixels[row - 20 : row + 20, column - 20 : column + 20] = 230
+            places[f"{label}/{number}.png"] = lesion
+            inside = np.maximum(abs(rows - lesion[0]), abs(columns - lesion[1])) < 20
+            pixels[inside & (columns % 10 < 5)] = 170
         Path(folder, label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(Path(folder, label, f"{number}.png"), compress_level=0)
     return places
 
 
+def lesions_found(maps, places):
+    """How many maps peak within a map's cell of their lesion's edge."""
+    peaks = np.column_stack(np.unravel_index(maps.reshape(len(maps), -1).argmax(1), maps.shape[1:]))
+    return (abs(peaks - list(places.values())).max(1) < 20 + 32).sum()
+
+
+def with_shuffled_weights(model, seed):
+    """The same architecture and weights, each array's values in a random order."""
+    random = np.random.default_rng(seed)
+    settings, arrays = model.state()
+    shuffled = {name: random.permutation(array.ravel()).reshape(array.shape) for name, array in arrays.items()}
+    return type(model).restore(settings, shuffled)
+
+
 @pytest.mark.parametrize("name", ["frozen", made.slow("timm:resnet18"), made.slow("timm:vit_tiny_patch16_224")])
 def test_a_heat_map_finds_a_planted_lesion_and_depends_on_the_weights(name):
-    lesions("train", 40)
-    places, task = lesions("new", 12), made.task(Path("train"), model=name, epochs=8)
-    model, new = find_model(name, "scans").fit(task).model, made.read(Path("new"))
-    inputs = new.inputs[new.samples["id"].searchsorted("lesion") :]
-    maps = model.heat_maps(inputs, np.ones(6, int), Machine(jobs=2))
-    peaks = np.column_stack(np.unravel_index(maps.reshape(6, -1).argmax(1), (224, 224)))
-    assert (abs(peaks - list(places.values())).max(1) < 20 + 32).sum() >= 5  # within a map's cell of its edge
-    random = architectures.build(model.backbone.blueprint, False)
-    greys, device = model.backbone.greys(inputs), Device.of(Machine(jobs=2, device="cpu"))
-    scrambled = grad_cam(random, greys, np.random.default_rng(0).normal(size=random(torch.tensor(greys)).shape), device)
-    assert abs(scrambled - maps).mean() > 0.03
+    lesions("train", 60)
+    places = lesions("new", 20)
+    model = find_model(name, "scans").fit(made.task(Path("train"), model=name, epochs=10)).model
+    new = made.read(Path("new")).dataset
+    ill = new[new.samples["id"].searchsorted("lesion") :]
+
+    def found(model, label):
+        return lesions_found(model.heat_maps(ill, np.full(10, label), Machine(jobs=2)), places)
+
+    assert found(model, 1) >= 9
+    if "vit" not in name:  # a transformer's maps show the place, but not for which class; see docs/explanations.md
+        assert found(model, 0) <= 3  # a lesion is no evidence of a clear scan
+    assert np.mean([found(with_shuffled_weights(model, seed), 1) for seed in range(3)]) <= 6
 
 
 @pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="there is no GPU")

@@ -19,8 +19,7 @@ import amsler
 from amsler import InputError
 from amsler.config import Machine
 from amsler.demo.table import DESCRIBED, synthetic_table
-from amsler.models.registry import find_model
-from amsler.models.tabular.attribution import MOST_FEATURES, OTHERS, contributions
+from amsler.models.interface import MAX_EXPLAINED_PREDICTORS, OTHER_PREDICTORS
 from amsler.models.tabular.background import background_of
 from amsler.models.tabular.optidon import ensemble, members, search
 from amsler.stats.groups import compare_classes
@@ -90,7 +89,8 @@ def test_a_stored_ensemble_needs_only_its_features_and_gives_reasons(hard):
     assert rows[name].iloc[0] == pytest.approx(float(value))
 
 
-@pytest.mark.parametrize("kind", ["noise", made.slow("shuffled")])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["noise", "shuffled"])
 def test_nothing_is_found_where_there_is_nothing(kind):
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(259, 56))).add_prefix("x")
@@ -105,7 +105,7 @@ def test_nothing_is_found_where_there_is_nothing(kind):
 def test_more_columns_than_rows(real):
     run = amsler.train(real / "tables/diabetes_eyes.csv", label="diabetes_type", recipe="optidon", **QUICK)
     assert run.results.models["optidon"].splits["test"].metrics["auc"].value is not None
-    assert len(run.results.models["lr"].importance["test"]) == MOST_FEATURES + 1
+    assert len(run.results.models["lr"].importance["test"]) == MAX_EXPLAINED_PREDICTORS + 1
 
 
 def test_it_refuses_what_it_cannot_learn_from():
@@ -118,9 +118,9 @@ def test_it_refuses_what_it_cannot_learn_from():
 
 
 def test_the_estimator_works_in_a_pipeline_and_keeps_patients_together(monkeypatch):
-    table, seen, lesson = made.eyes(50), [], ensemble._lesson
+    table, seen, encode = made.eyes(50), [], ensemble._encode_fold
     features, labels, groups = table.drop(columns=["patient", "eye", "label"]), table["label"], table["patient"]
-    monkeypatch.setattr(ensemble, "_lesson", lambda *given: seen.append(given[2:]) or lesson(*given))
+    monkeypatch.setattr(ensemble, "_encode_fold", lambda *given: seen.append(given[2:]) or encode(*given))
     model = clone(amsler.OptiDON(**QUICK)).fit(features, labels, groups)
     assert all(set(groups[fitted]).isdisjoint(groups[held]) for fitted, held in seen[:5])
     new = made.eyes(100, seed=1)
@@ -156,11 +156,11 @@ def test_shap_values_sum_to_the_prediction(name, classes, noise):
         pd.DataFrame(np.random.default_rng(0).random((80, noise))).add_prefix("x")
     )
     trainer = made.trainer(table, **QUICK)
-    classifier, inputs = trainer.train(find_model(name, "table"))[name].classifiers[None], trainer.cohort.inputs
-    names, values, base = contributions(classifier, inputs[np.arange(6)], 2)
-    expected = classifier.calibration(classifier.model.predict(inputs[np.arange(6)], Machine()))
+    classifier = made.fitted(trainer, name).final
+    names, values, base = classifier.model.shap_values(trainer.dataset[:6], classifier.calibration, 2)
+    expected = classifier.calibration(classifier.model.predict_proba(trainer.dataset[:6], Machine()))
     np.testing.assert_allclose(base + values.sum(1), expected, atol=1e-9)
-    assert {"rnfl", "density"} <= set(names) and (OTHERS in names) == bool(noise)
+    assert {"rnfl", "density"} <= set(names) and (OTHER_PREDICTORS in names) == bool(noise)
 
 
 def test_a_planted_u_shape_shows_in_the_features_own_units():

@@ -116,13 +116,13 @@ def test_a_few_positives_in_noise_are_no_leak():
     assert "reversal" not in made.codes(made.command("evaluate", pd.concat(rows)).results.models["model"].findings)
 
 
-def test_auto_scores_only_what_it_trained_on_and_a_repeat_keeps_its_epochs(monkeypatch):
+def test_auto_scores_only_what_it_trained_on_and_a_repeat_keeps_its_epochs(monkeypatch, tiny_backbone):
     def on_hardware(limits, name):
-        for kind in ("GPU", "QUICK_CPU", "PLAIN_CPU"):
+        for kind in ("GPU", "BFLOAT16_CPU", "PLAIN_CPU"):
             monkeypatch.setattr(f"amsler.models.image.auto.{kind}", limits)
         monkeypatch.setattr("amsler.models.image.nets.device.Device.name", name)
 
-    monkeypatch.setattr("amsler.models.image.auto.FEWEST_SCANS", 8)
+    monkeypatch.setattr("amsler.models.image.auto.MIN_SCANS", 8)
     on_hardware((2, 16), "one kind")
     first = made.command("train", made.scan_folder("scans", patients=12, each=1))
     sizes = {name: split.n for name, split in first.results.models["auto"].splits.items()}

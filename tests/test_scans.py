@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from amsler import InputError
-from amsler.data.imaging import scans
 from amsler.data.imaging.intensity import standardise
+from amsler.io import scan_files
 
 PICTURE = made.scan()
 GREY = np.asarray(PICTURE)
@@ -25,7 +25,7 @@ def encoded(image, kind, **options):
 
 def pixels(content):
     Path("scan.png").write_bytes(content)
-    return made.read("scan.png").inputs.pixels()[0].astype(int)
+    return made.read("scan.png").dataset.scans.pixels()[0].astype(int)
 
 
 def turned():
@@ -90,7 +90,7 @@ def test_broken_files_are_named_and_left_out():
     for name, content in broken.items():
         (folder / name).write_bytes(content)
     read = made.cohort(folder)
-    assert (read.read, len(read.inputs)) == (8, 2)
+    assert (read.read, len(read.dataset.scans)) == (8, 2)
     assert read.findings[0].items == [[name] for name in broken]
 
 
@@ -113,17 +113,17 @@ def test_a_list_of_scans_is_read_from_its_own_folder():
 
 
 def test_the_cache_goes_by_content(monkeypatch):
-    folder, decoded, decode = made.scans("data", ["a/1.png", "b/1.png"]), [], scans.decode
-    monkeypatch.setattr(scans, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
-    first = made.cohort(folder, cache="cache").inputs.pixels()
+    folder, decoded, decode = made.scans("data", ["a/1.png", "b/1.png"]), [], scan_files.decode
+    monkeypatch.setattr(scan_files, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
+    first = made.cohort(folder, cache="cache").dataset.scans.pixels()
     (folder / "a/1.png").rename(folder / "a/renamed.png")
-    np.testing.assert_array_equal(made.cohort(folder, cache="cache").inputs.pixels(), first)
+    np.testing.assert_array_equal(made.cohort(folder, cache="cache").dataset.scans.pixels(), first)
     assert len(decoded) == 2
 
     made.scan("FLUID").save(folder / "b/1.png")
     for entry in Path("cache").rglob("*.safetensors"):
         entry.write_bytes(b"")
-    again = made.cohort(folder, cache="cache").inputs.pixels()
+    again = made.cohort(folder, cache="cache").dataset.scans.pixels()
     assert (again[0] == first[0]).all() and (again[1] != first[1]).any()
 
 

@@ -1,5 +1,6 @@
 """The screen's models, against scikit-learn and LightGBM themselves."""
 
+import time
 from pathlib import Path
 
 import made
@@ -11,9 +12,10 @@ from sklearn import discriminant_analysis, dummy, ensemble, linear_model, naive_
 
 import amsler
 from amsler.config import Machine
-from amsler.models.tabular import baselines
+from amsler.models.tabular import baselines, screen
+from amsler.models.tabular.fitting import fit_table
 from amsler.models.tabular.heads import Learner
-from amsler.models.tabular.model import TableModel, fit_table
+from amsler.models.tabular.model import TableModel
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 REFERENCES = {
@@ -64,16 +66,23 @@ def test_any_winner_can_be_stored(name, columns):
     task = made.task(table.join(pd.DataFrame(noise, index=table.index)))
     model = fit_table(task, [baselines.BASELINES[name]]).model
     restored = TableModel.restore(*model.state())
-    np.testing.assert_array_equal(restored.predict(task.inputs, Machine()), model.predict(task.inputs, Machine()))
+    np.testing.assert_array_equal(
+        restored.predict_proba(task.dataset, Machine()), model.predict_proba(task.dataset, Machine())
+    )
 
 
 def test_the_screen_keeps_every_row_with_a_real_auc_or_a_reason(monkeypatch):
-    monkeypatch.setitem(baselines.BASELINES, "qda", Learner("broken", lambda *_: 1 / 0))
+    def fail_slowly(*_):
+        time.sleep(0.1)
+        raise ZeroDivisionError
+
+    monkeypatch.setitem(baselines.BASELINES, "qda", Learner("broken", fail_slowly))
     run = amsler.train(made.eyes(60, ("a", "b", "c")), recipe="learning-dynamics")
     rows = {one.name: one for one in run.results.models["screen"].fitted[0].screen}
     assert set(rows) == set(REFERENCES) and list(rows)[-2:] == ["dummy", "qda"]
+    assert rows["dummy"].seconds < 0.1 * screen.FOLDS <= rows["qda"].seconds  # each model's own, summed over the folds
     assert "ZeroDivisionError" in rows.pop("qda").failure
     assert rows.pop("dummy").metrics["auc"].high < 0.7
-    assert all(one.metrics["auc"].low > 0.6 and one.seconds >= 0 for one in rows.values())
+    assert all(one.metrics["auc"].low > 0.6 for one in rows.values())
     assert next(iter(rows.values())).title in run.results.models["screen"].fitted[0].choice
     assert len(Path(run.folder, "tables/screen-screen.csv").read_text().splitlines()) == 15

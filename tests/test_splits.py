@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amsler import InputError
-from amsler.config import Study
 from amsler.data.splits import Splitter
-from amsler.training.planning import plan
 
 
 def split(labels, groups, folds, seed=0, given=None, is_table=False):
@@ -17,7 +15,7 @@ def split(labels, groups, folds, seed=0, given=None, is_table=False):
 
 
 def planned(data, **settings):
-    return plan(made.cohort(data, **settings), Study.of(data=data, **settings))
+    return made.planned(data, **settings)
 
 
 @given(st.integers(0, 999), st.integers(2, 4), st.integers(1, 6))

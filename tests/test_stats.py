@@ -22,21 +22,21 @@ seeds = st.integers(0, 10_000)
 
 
 def from_counts(tp, fn, tn, fp):
-    truth, called = np.repeat([1, 1, 0, 0], [tp, fn, tn, fp]), np.repeat([1, 0, 0, 1], [tp, fn, tn, fp])
-    return Scored(truth, called, np.eye(2)[called] * 0.8 + 0.1, np.arange(len(truth)))
+    truth, predicted = np.repeat([1, 1, 0, 0], [tp, fn, tn, fp]), np.repeat([1, 0, 0, 1], [tp, fn, tn, fp])
+    return Scored(truth, predicted, np.eye(2)[predicted] * 0.8 + 0.1, np.arange(len(truth)))
 
 
 @given(seeds, st.integers(2, 5), st.sampled_from([0, 12]))
 def test_metrics_equal_scikit_learns(seed, classes, decimals):
     one = made.scored(seed, classes=classes, each=3, decimals=decimals)
     scores = Scorer(positive=1 if classes == 2 else None).score(one)
-    y, called, p, targets = one.truth, one.predicted, one.probabilities, [1] if classes == 2 else range(classes)
-    precision, recall, f1, _ = sk.precision_recall_fscore_support(y, called)
+    y, predicted, p, targets = one.truth, one.predicted, one.probabilities, [1] if classes == 2 else range(classes)
+    precision, recall, f1, _ = sk.precision_recall_fscore_support(y, predicted)
     expected = {
-        "accuracy": sk.accuracy_score(y, called),
-        "balanced_accuracy": sk.balanced_accuracy_score(y, called),
-        "kappa": sk.cohen_kappa_score(y, called),
-        "mcc": sk.matthews_corrcoef(y, called),
+        "accuracy": sk.accuracy_score(y, predicted),
+        "balanced_accuracy": sk.balanced_accuracy_score(y, predicted),
+        "kappa": sk.cohen_kappa_score(y, predicted),
+        "mcc": sk.matthews_corrcoef(y, predicted),
         "precision": precision[targets].mean(),
         "recall": recall[targets].mean(),
         "f1": f1[targets].mean(),
@@ -47,7 +47,7 @@ def test_metrics_equal_scikit_learns(seed, classes, decimals):
     }
     assert {name: scores.metrics[name].value for name in expected} == approx(expected)
     assert [each["recall"].value for each in scores.classes] == approx(recall)
-    assert scores.confusion == sk.confusion_matrix(y, called).tolist()
+    assert scores.confusion == sk.confusion_matrix(y, predicted).tolist()
     assert all(each.low <= each.value <= each.high for each in scores.metrics.values())
 
 
@@ -147,18 +147,18 @@ def test_thresholds(seed, wanted):
     one = made.scored(seed, classes=2, decimals=1)
     sick, score = one.truth == 1, one.probabilities[:, 1].round(6)
     false, true, _ = sk.roc_curve(sick, score, drop_intermediate=False)
-    called = score >= ranking.choose_threshold(sick, score)
-    assert called[sick].mean() - called[~sick].mean() == approx((true - false).max())
-    called = score >= ranking.choose_threshold(sick, score, wanted)
-    assert called[sick].mean() >= wanted - 1e-9
-    assert called[~sick].mean() == approx(false[true >= wanted - 1e-12].min())
+    predicted = score >= ranking.choose_threshold(sick, score)
+    assert predicted[sick].mean() - predicted[~sick].mean() == approx((true - false).max())
+    predicted = score >= ranking.choose_threshold(sick, score, wanted)
+    assert predicted[sick].mean() >= wanted - 1e-9
+    assert predicted[~sick].mean() == approx(false[true >= wanted - 1e-12].min())
 
 
 def test_paired_accuracy_is_mcnemars_test():
     first = from_counts(40, 10, 50, 0)
-    called = first.predicted.copy()
-    called[:15], called[40:44] = 0, 1
-    assert comparison.accuracy_difference(first, replace(first, called=called)).p == approx(
+    predicted = first.predicted.copy()
+    predicted[:15], predicted[40:44] = 0, 1
+    assert comparison.accuracy_difference(first, replace(first, predicted=predicted)).p == approx(
         stats.chi2.sf(11**2 / 19, 1)
     )
 

@@ -1,4 +1,4 @@
-"""Runs written by earlier versions still open, and a model notices when it no longer answers as it did.
+"""Runs written by commit fa58d7d still open, and a model notices when it no longer answers as it did.
 
 The stored data is synthetic. To be small, the models of scans have timm's test networks as their backbones.
 """
@@ -15,7 +15,7 @@ import pytest
 import amsler
 from amsler import InputError
 from amsler.data.imaging import intensity, retina
-from amsler.models.registry import FAMILIES, find_model
+from amsler.models.registry import FAMILIES
 from amsler.models.tabular.boosters import LightGBM
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -44,7 +44,7 @@ def test_a_stored_run_opens_and_answers_as_it_did(folder):
 @pytest.fixture(scope="module")
 def table_model(tmp_path_factory):
     trainer = made.trainer(made.eyes(), folder := tmp_path_factory.mktemp("table"))
-    trainer.train(find_model("auto", "table"))["auto"].classifiers[None].save(folder / "model")
+    made.fitted(trainer, "auto").final.save(folder / "model")
     return folder / "model"
 
 
@@ -60,7 +60,8 @@ def test_a_library_that_answers_otherwise_is_noticed(table_model, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [('"healthy"', '"ill"'), ('"widest": 6', '"widest": 0.1'), ('"classes"', '"lasses"')]
+    ("old", "new"),
+    [('"healthy"', '"ill"'), ('"widest": 6', '"widest": 0.1'), ('"classes"', '"lasses"'), ('"sha256"', '"none"')],
 )
 def test_changed_settings_are_noticed(table_model, old, new):
     settings = Path(shutil.copytree(table_model, "model"), "model.json")

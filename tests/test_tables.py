@@ -55,9 +55,9 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_gives_the_clean_files_cohort(form):
     clean, messy = made.cohort(CLEAN), made.cohort(saved(FORMS[form]))
-    assert messy.inputs.columns == clean.inputs.columns
-    np.testing.assert_array_equal(messy.inputs.numbers, CLEAN[["rnfl", "density", "iop", "age"]])
-    np.testing.assert_array_equal(messy.inputs.categories, clean.inputs.categories)
+    assert messy.dataset.table.columns == clean.dataset.table.columns
+    np.testing.assert_array_equal(messy.dataset.table.numbers, CLEAN[["rnfl", "density", "iop", "age"]])
+    np.testing.assert_array_equal(messy.dataset.table.categories, clean.dataset.table.categories)
     assert messy.samples["label"].tolist() == CLEAN["label"].tolist()
     assert messy.samples["patient"].nunique() == 12
 
@@ -82,8 +82,8 @@ def test_workbook_with_merged_headers_and_patients():
         sheet.merge_cells(cells)
     book.save("t.xlsx")
     read = made.cohort("t.xlsx", sheet="eyes")
-    assert read.inputs.columns.numeric == ["RNFL S", "RNFL I"]
-    np.testing.assert_array_equal(read.inputs.numbers, [[1.234, 2], [3, np.nan]])
+    assert read.dataset.table.columns.numeric == ["RNFL S", "RNFL I"]
+    np.testing.assert_array_equal(read.dataset.table.numbers, [[1.234, 2], [3, np.nan]])
     assert read.samples["patient"].tolist() == ["7", "7"]
     with pytest.raises(InputError, match=r"no sheet 'x'.*'Eyes'"):
         made.cohort("t.xlsx", sheet="x")
@@ -105,7 +105,7 @@ def test_headers(text, names):
 def test_the_clinicians_workbook_opens_as_it_is(real):
     read = made.cohort(real / "tables/VF_and_clinical_information.xlsx", label="Progression Status PLR2")
     assert (len(read.samples), read.samples["patient"].nunique()) == (263, 144)
-    assert {"OCT RNFL thickness Mean", "VF 60"} <= set(read.inputs.columns.numeric)
+    assert {"OCT RNFL thickness Mean", "VF 60"} <= set(read.dataset.table.columns.numeric)
 
 
 @pytest.mark.parametrize(
@@ -171,11 +171,11 @@ def test_na_among_numeric_labels_is_missing():
 def test_ids_row_numbers_and_dates_are_no_features():
     rows = np.arange(len(CLEAN))
     extra = {"n": rows + 1, "ScanID": rows * 7 % 50, "seen": "2024-01-05", "code": [f"x{i}" for i in rows]}
-    assert made.cohort(CLEAN.assign(**extra)).inputs.columns == made.cohort(CLEAN).inputs.columns
+    assert made.cohort(CLEAN.assign(**extra)).dataset.table.columns == made.cohort(CLEAN).dataset.table.columns
 
 
 def test_a_thickness_called_center_is_no_site():
-    assert "Center" in made.cohort(CLEAN.assign(Center=CLEAN["age"] + 200)).inputs.columns.numeric
+    assert "Center" in made.cohort(CLEAN.assign(Center=CLEAN["age"] + 200)).dataset.table.columns.numeric
 
 
 def test_an_ignored_id_still_groups():

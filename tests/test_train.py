@@ -48,7 +48,7 @@ def test_a_table_through_the_command_line(table):
         pd.testing.assert_frame_equal(written[columns], expected.reset_index(drop=True))
 
 
-def test_scans_with_a_merged_external_set():
+def test_scans_with_a_merged_external_set(tiny_backbone):
     own = made.scan_folder("own", ("DRUSEN", "FLUID", "NORMAL"))
     other = made.scan_folder("other", ("FLUID or drusen", "normal", "HOLE"), patients=3)
     run = amsler.train(own, external=other, merge="FLUID or drusen=FLUID+DRUSEN", epochs=2)

@@ -32,6 +32,7 @@ def home(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_demo_is_marked_synthetic_everywhere(home):
     for run in (home / "runs/demo/table", home / "runs/demo/scans"):
         results = made.results(run)
@@ -43,6 +44,7 @@ def test_the_demo_is_marked_synthetic_everywhere(home):
     assert table.groupby(["centre", "diagnosis"]).size().tolist() == [28, 231, 30, 57]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["tutorial-scans.md", "tutorial-table.md", "evaluate.md"])
 def test_a_tutorial_can_be_followed(home, monkeypatch, page):
     monkeypatch.chdir(home)

@@ -31,7 +31,7 @@ def assert_volume(path, patient, eyes, tolerance=1):
     read = made.read(path)
     assert read.samples["id"].tolist() == [f"{path}#{number}" for number in (1, 2, 3)]
     assert (read.samples["patient"].tolist(), read.samples["eye"].tolist()) == ([patient] * 3, eyes)
-    assert abs(read.inputs.pixels().astype(int) - SMALL).max() <= tolerance
+    assert abs(read.dataset.scans.pixels().astype(int) - SMALL).max() <= tolerance
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_heidelberg_vol_and_xml_equal_eyepys(real):
     ):
         rows = np.flatnonzero(read.samples["id"].str.startswith(name))
         expected = [Image.fromarray(one).resize((224, 224), Image.Resampling.BILINEAR) for one in volume.data]
-        np.testing.assert_array_equal(read.inputs[rows].pixels(), np.stack(expected))
+        np.testing.assert_array_equal(read.dataset.scans[rows].pixels(), np.stack(expected))
         assert set(read.samples["eye"][rows]) == {"OD"}
     assert read.samples["id"].str.contains("#").all()  # the export's pictures are not scans of their own
     assert set(read.samples["patient"]) == {"Study-01"}

@@ -12,10 +12,10 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
-def batches(rows: Array, most: int) -> list[Array]:
-    """Split the rows into the fewest batches of at most `most` rows. No rows give one empty batch.
+def batches(rows: Array, max_size: int) -> list[Array]:
+    """Split the rows into the fewest batches of at most `max_size` rows. No rows give one empty batch.
 
     The batches are of nearly equal size, so that the last is not left with a single row.
     """
-    n_batches = max(math.ceil(len(rows) / most), 1)
+    n_batches = max(math.ceil(len(rows) / max_size), 1)
     return np.array_split(rows, n_batches)

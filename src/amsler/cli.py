@@ -15,7 +15,7 @@ from amsler.findings import count
 from amsler.recipes import RECIPES
 
 if TYPE_CHECKING:
-    from amsler.inference.predictor import Run
+    from amsler.run.stored import Run
 
 BAD_INPUT = 2
 FAILED_VERDICT = 3
@@ -114,7 +114,7 @@ def check(
     shareable: Shareable = False,
     strict: Strict = False,
 ) -> None:
-    """Look for copies, shared patients, shortcuts and leaks in the data."""
+    """Look for duplicates, shared patients, shortcuts and leaks in the data."""
     _report("check", locals())
 
 
@@ -265,7 +265,8 @@ def _report(verb: str, options: dict[str, Any]) -> None:
 
     with _bad_input_exits(verb, options):
         settings = _given_once(options)
-        strict, shareable = settings.pop("strict"), settings.pop("shareable")
+        strict = settings.pop("strict")
+        shareable = settings.pop("shareable")
         run: Run = getattr(amsler, verb)(**settings)
         typer.echo(run)
         if shareable:

@@ -23,6 +23,7 @@ def _as_list(value: Any) -> Any:
 
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(_as_list)]  # an option that repeats may also be given as one value
+Several: TypeAlias = T | Sequence[T]  # the same, in a signature
 Share = Annotated[float, Field(gt=0, lt=1)]
 AcuityScale = Literal["logmar", "decimal", "letters"]
 Data: TypeAlias = Path | pd.DataFrame
@@ -173,7 +174,7 @@ class Recorded(BaseModel):
 
 
 class Study(Machine, ThresholdOptions, SplitOptions, ReadOptions, ModelOptions):
-    """Every setting of one command. Only `run/` takes it whole."""
+    """Every setting of one command. Only the commands themselves hold it whole."""
 
     data: Data
     external: Many[Data] = []
@@ -223,13 +224,13 @@ class Study(Machine, ThresholdOptions, SplitOptions, ReadOptions, ModelOptions):
         """One group of the settings, as in `study.only(ReadOptions)`."""
         return group(**{name: getattr(self, name) for name in group.model_fields})
 
+    def check_recipe(self, kind: Kind) -> None:
+        if self.recipe and kind not in RECIPES[self.recipe].models:
+            raise InputError(f"--recipe {self.recipe} is not for {'a table' if kind == 'table' else kind}.")
+
     def models(self, kind: Kind) -> list[str]:
         """The models to train: those that are named, or else the recipe's, or else `auto`."""
-        default = ["auto"]
-        if self.recipe:
-            if kind not in RECIPES[self.recipe].models:
-                raise InputError(f"--recipe {self.recipe} is not for {'a table' if kind == 'table' else kind}.")
-            default = RECIPES[self.recipe].models[kind]
+        default = RECIPES[self.recipe].models.get(kind, []) if self.recipe else ["auto"]
         names = self.model or default
         if "optidon" in names:
             names = [*names, BASELINE]

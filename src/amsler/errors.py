@@ -46,12 +46,12 @@ def as_arguments(options: Options) -> list[str]:
     return arguments
 
 
-def listing(names: Iterable[object], most: int | None = 8) -> str:
-    """Quote the first `most` names for a message, and count the rest. If `most` is None, quote them all."""
+def listing(names: Iterable[object], limit: int | None = 8) -> str:
+    """Quote the first `limit` names for a message, and count the rest. If `limit` is None, quote them all."""
     quoted = [repr(str(name)) for name in names]
-    if most is None or len(quoted) <= most:
+    if limit is None or len(quoted) <= limit:
         return ", ".join(quoted)
-    return ", ".join(quoted[:most]) + f" and {len(quoted) - most:,} more"
+    return ", ".join(quoted[:limit]) + f" and {len(quoted) - limit:,} more"
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

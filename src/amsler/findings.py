@@ -26,6 +26,6 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun}"
 
 
-def singly(ids: Iterable[str]) -> list[list[str]]:
+def as_singletons(ids: Iterable[str]) -> list[list[str]]:
     """Put each id in a group of its own, for `Finding.items`."""
     return [[item] for item in ids]

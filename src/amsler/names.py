@@ -47,7 +47,7 @@ def unify(names: Sequence[str], known: Iterable[str] = ()) -> list[str]:
     return [unified[name] for name in names]
 
 
-def natural(name: str) -> list[tuple[str, int]]:
+def natural_sort_key(name: str) -> list[tuple[str, int]]:
     """A key for natural sorting, which puts B2 before B10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", name)]
 

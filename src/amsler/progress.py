@@ -1,99 +1,108 @@
-"""Progress on standard error, so that standard output holds only results."""
+"""Progress as a stream of events, which a terminal or a page can show, and the cancelling of a run."""
 
 import time
-import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Event as Flag
+from typing import TypeVar
 
-from rich import progress
-from rich.console import Console
-from rich.markup import escape
-
+from amsler.events import Cancelled, Event, Message, Progress
 from amsler.findings import Finding
+from amsler.terminal import Terminal
 
 T = TypeVar("T")
-R = TypeVar("R")
+Listener = Callable[[Event], None]
 
-WARM_UP = 2  # items, which are slower than those that follow
+WARM_UP_STEPS = 2  # these are slower than the steps that follow
 SECONDS_BEFORE_ESTIMATE = 5
-SECONDS_WORTH_TELLING = 15
-SECONDS_BETWEEN_LOG_LINES = 30
+SECONDS_BEFORE_ROUGH_ESTIMATE = 30  # for steps so long that the warm-up cannot be waited for
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, force_jupyter=False)
+_TERMINAL = Terminal()
+# Context variables, so that runs in different threads do not hear each other.
+_listener: ContextVar[Listener] = ContextVar("listener", default=_TERMINAL)
+_cancel: ContextVar[Flag | None] = ContextVar("cancel", default=None)
+
+
+@contextmanager
+def reporting(listener: Listener | None, cancel: Flag | None) -> Iterator[None]:
+    """Within the block, events go to `listener`, and work stops once `cancel` is set. None changes nothing."""
+    listener_token = _listener.set(listener or _listener.get())
+    cancel_token = _cancel.set(cancel or _cancel.get())
+    try:
+        stop_if_cancelled()
+        yield
+    finally:
+        _listener.reset(listener_token)
+        _cancel.reset(cancel_token)
+
+
+def stop_if_cancelled() -> None:
+    cancel = _cancel.get()
+    if cancel is not None and cancel.is_set():
+        raise Cancelled("The run was cancelled. Repeat it to go on where it stopped.")
+
+
+def emit(event: Event) -> None:
+    _listener.get()(event)
+    stop_if_cancelled()
 
 
 def say(text: str) -> None:
-    console.print(text, soft_wrap=True)
+    emit(Message(text))
 
 
 def announce(notes: Iterable[str], findings: Iterable[Finding] = ()) -> None:
-    """How the input was read, and what was left out of it."""
-    for line in (*notes, *(finding.message for finding in findings)):
-        say(line)
+    """Say how the input was read, and what was left out of it."""
+    for note in notes:
+        say(note)
+    for finding in findings:
+        say(finding.message)
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-def track(items: Iterable[T], description: str, total: int, repeats: int = 1) -> Generator[T, None, None]:
-    """Say early how long the work will take. Then show a bar in a terminal, and an occasional line in a log.
+class Tracker:
+    """Counts the steps of one piece of work, and estimates its time. Use it in a `with` block.
 
     `repeats` counts this piece of work and those like it that follow.
     """
-    if console.is_terminal:
-        items = progress.track(items, escape(description), total, console=console, transient=True)
-    start = warm = time.monotonic()
-    last = None
-    for done, item in enumerate(items, 1):
-        yield item
+
+    def __init__(self, task: str, total: int, repeats: int = 1) -> None:
+        self.task = task
+        self.total = total
+        self.repeats = repeats
+        self.done = 0
+        self.start = time.monotonic()
+        self.warm = self.start
+
+    def __enter__(self) -> "Tracker":
+        stop_if_cancelled()
+        _listener.get()(self._event())
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _listener.get()(self._event(ended=True))
+
+    def step(self) -> None:
+        self.done += 1
+        if self.done == WARM_UP_STEPS:
+            self.warm = time.monotonic()
+        emit(self._event())
+
+    def _event(self, ended: bool = False) -> Progress:
         now = time.monotonic()
-        warm = now if done == WARM_UP else warm
-        if done >= 2 * WARM_UP and now - warm > SECONDS_BEFORE_ESTIMATE:
-            whole = now - start + (now - warm) * (total - done) / (done - WARM_UP)
-        elif now - start > SECONDS_BETWEEN_LOG_LINES:
-            whole = (now - start) * total / done
-        else:
-            continue
-        if done == total or whole * repeats < SECONDS_WORTH_TELLING:
-            continue
-        if last is None:
-            rest = f", and {duration(whole * repeats)} with the folds that follow" * (repeats > 1)
-            say(f"{description}: about {duration(whole)} on this machine{rest}.")
-            last = now
-        elif now - last > SECONDS_BETWEEN_LOG_LINES and not console.is_terminal:
-            say(f"{description}: {done / total:.0%}, about {duration(whole - (now - start))} left")
-            last = now
+        elapsed = now - self.start
+        left = self.total - self.done
+        seconds_left = None
+        if self.done >= 2 * WARM_UP_STEPS and now - self.warm > SECONDS_BEFORE_ESTIMATE:
+            seconds_left = (now - self.warm) * left / (self.done - WARM_UP_STEPS)
+        elif self.done and elapsed > SECONDS_BEFORE_ROUGH_ESTIMATE:
+            seconds_left = elapsed * left / self.done
+        return Progress(self.task, self.done, self.total, elapsed, seconds_left, self.repeats, ended)
 
 
-def in_processes(
-    work: Callable[..., R],
-    calls: Sequence[Sequence[Any]],
-    description: str,
-    jobs: int,
-    meanwhile: Callable[[], object] = lambda: None,
-) -> Generator[R, None, None]:
-    """For work that holds the GIL. Each of `calls` is a list of arguments. This process runs `meanwhile`."""
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config("loky", inner_max_num_threads=1):
-        parallel = Parallel(jobs, return_as="generator", batch_size=1, pre_dispatch="all")
-        results = parallel(delayed(work)(*call) for call in calls)
-    try:
-        meanwhile()
-        yield from track(results, description, len(calls))
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib would remark on the calls that an error cancels
-            results.close()
-
-
-def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str, jobs: int) -> Iterator[R]:
-    """Results in order. Threads suffice: Pillow, NumPy and hashlib release the GIL."""
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        yield from track(pool.map(work, items), description, len(items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def track(items: Iterable[T], task: str, total: int) -> Generator[T, None, None]:
+    """Yield the items, and count each as a step."""
+    with Tracker(task, total) as tracker:
+        for item in items:
+            yield item
+            tracker.step()

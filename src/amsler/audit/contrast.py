@@ -42,7 +42,7 @@ class _Comparison:
 def contrasts(table: Measurements, groups: dict[str, Mask], patient: Ints, min_distance: float) -> Iterator[Contrast]:
     """For each aspect of each column, the largest significant contrast, if one reaches `min_distance`."""
     columns = table.by_name()
-    alpha = thresholds.CHANCE_CONTRAST / max(TESTS_PER_COLUMN * len(columns) * len(groups), 1)  # Bonferroni
+    alpha = thresholds.CONTRAST_ALPHA / max(TESTS_PER_COLUMN * len(columns) * len(groups), 1)  # Bonferroni
     for name, column in columns.items():
         for comparison in _comparisons(column, groups):
             for group, distance in sorted(comparison.distances.items(), key=lambda item: -item[1]):
@@ -69,15 +69,19 @@ def _comparisons(column: Array, groups: dict[str, Mask]) -> Iterator[_Comparison
     codes, levels = pd.factorize(column)
     filled = codes >= 0
     if not filled.all():
-        distances = {group: separation.by_level(filled.astype(int), rows) for group, rows in groups.items()}
+        distances = {
+            group: separation.total_variation_distance(filled.astype(int), rows) for group, rows in groups.items()
+        }
         yield _Comparison("missing", np.ones_like(filled), 2, distances)
     if column.dtype == object or len(levels) <= MAX_LEVELS:
-        distances = {group: separation.by_level(codes[filled], rows[filled]) for group, rows in groups.items()}
+        distances = {
+            group: separation.total_variation_distance(codes[filled], rows[filled]) for group, rows in groups.items()
+        }
         yield _Comparison("levels", filled, len(levels), distances)
     else:
         order = np.argsort(column)[: filled.sum()]  # NaN sorts last
         ordered: Floats = column[order]
-        distances = {group: separation.by_cut(ordered, rows[order]) for group, rows in groups.items()}
+        distances = {group: separation.ks_distance(ordered, rows[order]) for group, rows in groups.items()}
         yield _Comparison("values", filled, 2, distances)
 
 
@@ -85,7 +89,7 @@ def _p_value(comparison: _Comparison, distance: float, in_group: Mask, patient: 
     """The sample sizes are counted in patients, since one patient's rows are not independent."""
     patients_inside = len(np.unique(patient[comparison.rows & in_group]))
     patients_outside = len(np.unique(patient[comparison.rows & ~in_group]))
-    return separation.chance_of(distance, patients_inside, patients_outside, comparison.levels)
+    return separation.p_value_bound(distance, patients_inside, patients_outside, comparison.levels)
 
 
 def _describe(cells: Array, title: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from amsler.audit.rule_search import CandidateRule, candidate_rules, complete_ro
 from amsler.data.measurements import Measurements
 from amsler.errors import listing
 from amsler.findings import Finding
-from amsler.stats.separation import by_cut
+from amsler.stats.separation import ks_distance
 
 MAX_ROWS = 2_000
 MAX_CLASSES = 10
@@ -102,7 +102,7 @@ def _accuracy_if_defining(rule: CandidateRule, matrix: Floats, in_class: Mask) -
     # Each fitted parameter could have put right a few rows by chance, and more so the more columns there were.
     fitted_by_chance = rule.parameters * max(1, np.log(matrix.shape[1]) / np.log(FEW_COLUMNS))
     needed = thresholds.DEFINING_MARGIN * (errors + fitted_by_chance)
-    best_youden_index = max(by_cut(np.sort(column), in_class[column.argsort()]) for column in values.T)
+    best_youden_index = max(ks_distance(np.sort(column), in_class[column.argsort()]) for column in values.T)
     if best_youden_index > STRONG_YOUDEN_INDEX:
         needed += EXTRA_ROWS_IF_STRONG  # together, honest predictors this strong often separate a few dozen rows
     needed = max(needed, MIN_SHARE_NEAR_BOUNDARY * len(values))

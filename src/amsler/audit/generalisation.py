@@ -27,13 +27,13 @@ def compare_splits(parts: dict[str, Part]) -> list[Step]:
         change = _change(parts[earlier], parts[later])
         if change is None:
             continue
-        is_significant = change.p / 2 < thresholds.LADDER_FALSE_ALARMS / tests
+        is_significant = change.p / 2 < thresholds.SPLIT_CHANGE_ALPHA / tests
         judged = _kind_of_change(change, is_adjacent) if is_significant else None
         steps.append(Step(earlier=earlier, later=later, change=change.estimate, p=change.p, judged=judged))
     return steps
 
 
-def falls_literally(parts: dict[str, Part]) -> bool:
+def is_literally_monotonic(parts: dict[str, Part]) -> bool:
     """Whether accuracy never rises from a split to a later one: the published rule, with no allowance for noise."""
     accuracy = {split: (part.scored.truth == part.scored.predicted).mean() for split, part in parts.items()}
     return all(accuracy[earlier] >= accuracy[later] for earlier, later in _ordered_pairs(list(parts)))

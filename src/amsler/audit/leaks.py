@@ -9,9 +9,9 @@ from amsler.findings import Finding, Severity
 
 # The balanced accuracy from which a column is a caution, and that from which it fails
 _ACCURACY_LIMITS: dict[Aspect, tuple[float, float]] = {
-    "missing": thresholds.TELLING_GAPS,
-    "levels": thresholds.TELLING_LEVELS,
-    "values": thresholds.TELLING_VALUES,
+    "missing": thresholds.LEAK_ACCURACY_MISSING,
+    "levels": thresholds.LEAK_ACCURACY_LEVELS,
+    "values": thresholds.LEAK_ACCURACY_VALUES,
 }
 
 

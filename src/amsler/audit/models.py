@@ -42,7 +42,7 @@ def audit_model(
         verdict=model_verdict,
         healthy_curves=not curve_findings if curve else None,
         monotonic=not any(step.judged for step in steps) if has_trend else None,
-        literally_monotonic=generalisation.falls_literally(parts) if has_trend else None,
+        literally_monotonic=generalisation.is_literally_monotonic(parts) if has_trend else None,
         findings=findings,
         criteria=criteria,
         splits=splits,

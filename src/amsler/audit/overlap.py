@@ -26,7 +26,7 @@ def check_overlap(predictions: Predictions) -> list[Finding]:
     return [_overlap_finding(table, *pair, patients) for pair, patients in shared.items() if patients]
 
 
-def check_copied_answers(predictions: Predictions) -> list[Finding]:
+def check_duplicate_predictions(predictions: Predictions) -> list[Finding]:
     """Flag an external set whose probabilities are an internal set's, digit for digit: it is that set under new ids."""
     parts = next(iter(predictions.parts.values()))
     probabilities = {split: _unique_probabilities(part) for split, part in parts.items()}

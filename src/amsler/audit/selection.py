@@ -21,7 +21,7 @@ class Selection:
     reason: str = ""
     winners: dict[str, str] | None = None  # by fold, where each chose for itself; the fold '' is the stored model
 
-    def won(self, table: pd.DataFrame) -> pd.DataFrame:
+    def winning_rows(self, table: pd.DataFrame) -> pd.DataFrame:
         """From predictions or a history, the rows of each fold's winner, under the selected model's name."""
         winners = self.winners or {}
         overall_winner = winners.get("", self.model)
@@ -83,6 +83,6 @@ def _tied_with(best: str, val: Predictions) -> set[str]:
     tied = {best}
     for test in compare_models(val, {}):
         pair = {test.first, test.second}
-        if test.metric == "auc" and best in pair and test.p_holm >= thresholds.TOLD_APART:
+        if test.metric == "auc" and best in pair and test.p_holm >= thresholds.MODEL_DIFFERENCE_ALPHA:
             tied |= pair
     return tied

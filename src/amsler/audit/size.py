@@ -18,8 +18,8 @@ def check_size(parts: dict[str, pd.DataFrame]) -> list[Finding]:
     for split, rows in parts.items():
         patients = rows["patient"].nunique()
         by_class = rows.groupby("label")["patient"].nunique()
-        small_classes = by_class[by_class < thresholds.FEWEST_PATIENTS_A_CLASS]
-        if patients >= thresholds.FEWEST_PATIENTS and small_classes.empty:
+        small_classes = by_class[by_class < thresholds.MIN_PATIENTS_PER_CLASS]
+        if patients >= thresholds.MIN_PATIENTS and small_classes.empty:
             continue
         message = f"The {split} rows come from {count(patients, 'patient')}"
         if not small_classes.empty:

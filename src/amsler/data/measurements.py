@@ -18,11 +18,11 @@ Ranges = Mapping[str, Sequence[float]]
 
 @dataclass(frozen=True)
 class Columns:
-    numeric: list[str]
-    categorical: list[str]
-    # How training read the cells: the numeric columns that needed it, and the codes given as --missing
+    numeric: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    # How training read the cells, so that later data is read alike
     codings: dict[str, Coding] = field(default_factory=dict, compare=False)
-    missing: list[str] = field(default_factory=list, compare=False)
+    missing: list[str] = field(default_factory=list, compare=False)  # the codes given as --missing
 
     @property
     def names(self) -> list[str]:
@@ -38,7 +38,8 @@ class Columns:
 
     def usual_ranges(self, means: Floats, deviations: Floats) -> Ranges:
         ends = np.column_stack([means - USUAL_DEVIATIONS * deviations, means + USUAL_DEVIATIONS * deviations])
-        return {name: own for name, own in zip(self.numeric, ends.tolist(), strict=True) if np.isfinite(own).all()}
+        ranges = zip(self.numeric, ends.tolist(), strict=True)
+        return {name: bounds for name, bounds in ranges if np.isfinite(bounds).all()}
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
@@ -51,7 +52,7 @@ class Measurements:
     columns: Columns
     numbers: Floats  # (rows, numeric columns), NaN where missing
     categories: Array  # (rows, categorical columns) of str, '' where missing
-    one_unit: bool = False  # the numbers compare as they are, and need no z-scores
+    one_unit: bool = False  # the columns share one unit, so they need no z-scores
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -59,8 +60,15 @@ class Measurements:
     def __getitem__(self, rows: Ints | slice) -> Self:
         return type(self)(self.columns, self.numbers[rows], self.categories[rows], self.one_unit)
 
+    @property
+    def missing_share(self) -> float | None:
+        """Of the cells, if there are any."""
+        cells = self.numbers.size + self.categories.size
+        missing = np.isnan(self.numbers).sum() + (self.categories == "").sum()
+        return float(missing / cells) if cells else None
+
     def by_name(self) -> dict[str, Array]:
-        """Each column, with NaN or None for a gap."""
+        """Each column's values, with NaN or None where one is missing."""
         words = self.categories.copy()
         words[words == ""] = None
         return dict(zip(self.columns.names, [*self.numbers.T, *words.T], strict=True))
@@ -83,7 +91,7 @@ class Measurements:
 
     @classmethod
     def unnamed(cls, numbers: Floats, one_unit: bool = False) -> Self:
-        return cls(Columns([], []), numbers, np.empty((len(numbers), 0), object), one_unit)
+        return cls(Columns(), numbers, np.empty((len(numbers), 0), object), one_unit)
 
 
 def read_measurements(
@@ -95,12 +103,14 @@ def read_measurements(
     """
     numbers = np.full((len(table), len(columns.numeric)), np.nan)
     categories = np.full((len(table), len(columns.categorical)), "", object)
-    codings, notes = {}, []
+    codings = {}
+    notes = []
     for index, name in enumerate(columns.numeric):
         if column := table.find(name):
             trained = None if usual is None else columns.codings.get(name, Coding())
-            numbers[:, index], coding, own = read_numbers(table, column, options, trained, (usual or {}).get(name, ()))
-            notes += own
+            usual_range = usual.get(name, ()) if usual else ()
+            numbers[:, index], coding, on_column = read_numbers(table, column, options, trained, usual_range)
+            notes += on_column
             if coding != Coding():
                 codings[name] = coding
     for index, name in enumerate(columns.categorical):

@@ -8,8 +8,8 @@ import pandas as pd
 from amsler.config import ReadOptions
 from amsler.data.columns import column_kinds as kinds
 from amsler.data.columns.cells import read_labels, read_numbers
-from amsler.data.columns.own_split import split_names
 from amsler.data.columns.roles import Roles
+from amsler.data.columns.user_split import split_names
 from amsler.data.imaging.scan_names import eye_in_name
 from amsler.errors import InputError, listing
 from amsler.io.tables import Table
@@ -18,6 +18,8 @@ from amsler.names import EYE_SPELLINGS, key
 FIELDS = ["id", "label", "patient", "eye", "visit", "site", "split"]
 DESCRIBED = "described "  # keeps the user's column names apart from ours
 GIVEN = "given "  # before a cell that `predict` hands back as it was typed
+_ANY_WORD = re.compile(r"[^\W\d_]{2}\D*")
+_LIKE_A_NAME = re.compile(r"[A-ZÀ-Þ][a-zß-ÿ]{2}\D*|\D{2,}[ ,]\D{2,}")  # capitalised, or of several words
 
 
 def labelled_samples(table: Table, roles: Roles, options: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
@@ -56,7 +58,10 @@ def note_on_names(names: list[str], patients: list[str]) -> list[str]:
     changed = [(name, patient) for name, patient in zip(names, patients, strict=True) if name != patient]
     if not changed:
         return []
-    example = " ({!r} is of {!r})".format(*changed[0]) if re.search(r"\d", changed[0][1]) else ""
+    name, patient = changed[0]
+    example = (
+        f" ({name!r} is of {patient!r})" if re.search(r"\d", patient) else ""
+    )  # without a digit, it may be a person's
     return [f"Patients were read from inside names{example}. If that is wrong, see --patient-pattern."]
 
 
@@ -71,19 +76,28 @@ def _identities(table: Table, roles: Roles) -> pd.DataFrame:
     if roles.visit:
         samples["visit"] = table.text(roles.visit)
 
-    # Ids are shown in reports and pages, so none is made from what could be people's names.
-    own = table.find("id")
-    candidates = [pd.Series(table.text(own))] if own and not _could_be_names(own, table.text(own)) else []
-    if roles.patient and not _could_be_names(roles.patient, roles.patients):
-        candidates += [pd.Series(cells), samples["patient"] + "/" + samples["eye"]]
-    usable = (ids for ids in candidates if ids.is_unique and (ids != "").all())
-    samples["id"] = next(usable, pd.Series(range(1, len(table) + 1)).astype(str))
+    samples["id"] = _ids(table, roles, samples, cells)
     return samples
 
 
+def _ids(table: Table, roles: Roles, samples: pd.DataFrame, patient_cells: list[str]) -> pd.Series:
+    """Ids are shown in reports and pages, so none is made from what could be people's names."""
+    candidates = []
+    column = table.find("id")
+    if column and not _could_be_names(column, table.text(column)):
+        candidates.append(pd.Series(table.text(column)))
+    if roles.patient and not _could_be_names(roles.patient, roles.patients):
+        candidates += [pd.Series(patient_cells), samples["patient"] + "/" + samples["eye"]]
+    for ids in candidates:
+        if ids.is_unique and (ids != "").all():
+            return ids
+    return pd.Series(range(1, len(table) + 1)).astype(str)
+
+
 def _could_be_names(column: str, cells: list[str]) -> bool:
-    wording = r"[^\W\d_]{2}\D*" if kinds.is_persons_name(column) else r"[A-ZÀ-Þ][a-zß-ÿ]{2}\D*|\D{2,}[ ,]\D{2,}"
-    return sum(bool(re.fullmatch(wording, cell)) for cell in cells[:100]) > len(cells[:100]) / 2
+    pattern = _ANY_WORD if kinds.is_persons_name(column) else _LIKE_A_NAME
+    first = cells[:100]
+    return sum(bool(pattern.fullmatch(cell)) for cell in first) > len(first) / 2
 
 
 def _eye_names(table: Table, column: str) -> list[str]:
@@ -102,4 +116,5 @@ def _described_values(table: Table, column: str, options: ReadOptions) -> list[s
         )
     if not table.is_numeric(column):
         return cells
-    return ["" if np.isnan(value) else f"{value:.12g}" for value in read_numbers(table, column, options)[0]]
+    values, _, _ = read_numbers(table, column, options)
+    return ["" if np.isnan(value) else f"{value:.12g}" for value in values]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from amsler.api import train
 from amsler.demo.scans import DEVICES, write_scans
 from amsler.demo.table import DESCRIBED, synthetic_table
-from amsler.inference.predictor import Run
 from amsler.io.spreadsheets import write_csv
 from amsler.progress import say
-from amsler.run.train import train
+from amsler.run.stored import Run
 
 
 def run_demo(out: Path) -> Iterator[Run]:
@@ -20,7 +20,8 @@ def run_demo(out: Path) -> Iterator[Run]:
     say(f"Generated a synthetic table: {table}")
     yield train(table, out=out / "table", external_site="Centre 2", describe=DESCRIBED)
 
-    own, other = data / "synthetic-scans", data / "synthetic-second-device"
+    own = data / "synthetic-scans"
+    other = data / "synthetic-second-device"
     write_scans(own, patients=150, device=DEVICES[0], seed=1)
     write_scans(other, patients=60, device=DEVICES[1], seed=2)
     say(f"Generated synthetic scans: {own} and {other}")

@@ -1,48 +1,50 @@
-"""How a model's accuracy moves when scans are disturbed."""
-
-from pathlib import Path
-from tempfile import TemporaryDirectory
+"""How a model's accuracy moves when scans are corrupted."""
 
 import pandas as pd
 
+from amsler.arrays import Floats
 from amsler.config import Machine
+from amsler.data.dataset import Dataset
 from amsler.data.imaging.corruptions import CORRUPTIONS
-from amsler.data.imaging.scans import Scans
+from amsler.data.imaging.reader import scans_in_memory
+from amsler.data.imaging.scans import RETINA
 from amsler.inference.classifier import Classifier
-from amsler.models.image.frozen import FrozenModel
-from amsler.models.image.network import NetworkModel
 from amsler.progress import track
+from amsler.results.predictions import RAW
 from amsler.results.schema import RobustnessResult
 from amsler.stats.comparison import accuracy_difference
+from amsler.stats.intervals import Estimate
 from amsler.stats.resampling import Scored
 from amsler.stats.scores import Scorer
 
-MOST_SCANS = 100  # half as many for a model that sees each scan only once, whose run this would dominate
+MAX_SCANS = 100
 
 
 def robustness(
-    classifier: Classifier, rows: pd.DataFrame, scans: Scans, machine: Machine, seed: int
+    classifier: Classifier, rows: pd.DataFrame, dataset: Dataset, machine: Machine, seed: int
 ) -> list[RobustnessResult]:
-    """`rows` are of scans that the classifier has not learned from, indexed as `scans`."""
-    assert isinstance(classifier.model, FrozenModel | NetworkModel)
-    most = MOST_SCANS // (1 + classifier.model.backbone.is_cached)
-    rows = rows.sample(min(len(rows), most), random_state=seed).sort_index()
-    scans, truth = scans[rows.index.to_numpy()], pd.Index(classifier.classes).get_indexer(rows["label"])
+    """`rows` are the classifier's predictions for scans that it has not learned from, indexed as `dataset`."""
+    model = classifier.model
+    # This would take most of the run of a model that sees each scan only once.
+    size = MAX_SCANS // 2 if model.caches_features else MAX_SCANS
+    rows = rows.sample(min(len(rows), size), random_state=seed).sort_index()
+    truth = pd.Index(classifier.classes).get_indexer(rows["label"])
+    patient = pd.factorize(rows["patient"])[0]
 
-    def score(some: Scans) -> Scored:
-        probabilities, called = classifier.decide(classifier.model.predict(some, machine))
-        return Scored(truth, called, probabilities, pd.factorize(rows["patient"])[0])
+    def scored(raw: Floats) -> Scored:
+        proba, predicted = classifier.decide(raw)
+        return Scored(truth, predicted, proba, patient)
 
-    scored = {("none", f"{len(rows)} test scans as they are"): (clean := score(scans))}
-    for name, (how, disturb) in track(CORRUPTIONS.items(), "Disturbing scans", len(CORRUPTIONS)):
-        with TemporaryDirectory() as folder:
-            scored[name, how] = score(scans.of_pictures(map(disturb, scans.originals()), Path(folder), machine.jobs))
-    return [
-        RobustnessResult(
-            name=name,
-            how=how,
-            accuracy=Scorer(seed=seed).score(one, calibrated=False).metrics["accuracy"],
-            change=None if one is clean else accuracy_difference(one, clean).estimate,
-        )
-        for (name, how), one in scored.items()
-    ]
+    def accuracy(predictions: Scored) -> Estimate:
+        return Scorer(seed=seed).score(predictions, calibrated=False).metrics["accuracy"]
+
+    clean = scored(rows[[RAW + name for name in classifier.classes]].to_numpy())
+    how = f"{len(rows)} test scans as they are"
+    results = [RobustnessResult(name="none", how=how, accuracy=accuracy(clean), change=None)]
+    originals = list(dataset.require_scans()[rows.index.to_numpy()].originals())
+    for name, (how, corrupt) in track(CORRUPTIONS.items(), "Corrupting scans", len(CORRUPTIONS)):
+        scans = scans_in_memory(originals, model.preprocessing == RETINA, machine.jobs, corrupt)
+        corrupted = scored(model.predict_proba(Dataset.of(scans=scans), machine))
+        change = accuracy_difference(corrupted, clean).estimate
+        results.append(RobustnessResult(name=name, how=how, accuracy=accuracy(corrupted), change=change))
+    return results

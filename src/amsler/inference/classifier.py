@@ -12,15 +12,18 @@ from safetensors import numpy as safetensors
 from amsler.arrays import Floats, Ints
 from amsler.errors import InputError
 from amsler.inference.ood import OODDetector
-from amsler.inference.self_test import still_holds
+from amsler.inference.self_test import run_self_test
 from amsler.models.interface import Model, Settings, Weights, nest, unnest
 from amsler.models.registry import FAMILIES
 from amsler.stats.calibration import Calibration
-from amsler.stats.ranking import call
+from amsler.stats.ranking import predict_classes
 
 FORMAT = 1
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+# Format 1 gives these arrays the following prefixes.
+_OOD_PREFIX = "familiarity"
+_SELF_TEST_PREFIX = "probe"
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,25 @@ class Classifier:
     calibration: Calibration
     threshold: float | None  # on the positive class's calibrated probability
     synthetic: bool
-    familiarity: OODDetector | None = None  # a fold's model needs none
-    probe: Weights = field(default_factory=dict)  # nor this
+    # Only the final model of a run has these two. A fold's model never meets new data.
+    ood: OODDetector | None = None
+    self_test: Weights = field(default_factory=dict)
 
     def decide(self, raw: Floats) -> tuple[Floats, Ints]:
-        """Calibrated probabilities, and the class called."""
-        probabilities = self.calibration(raw)
+        """Calibrated probabilities, and the predicted classes."""
+        proba = self.calibration(raw)
         positive = None if self.positive is None else self.classes.index(self.positive)
-        return probabilities, call(probabilities, positive, self.threshold)
+        return proba, predict_classes(proba, positive, self.threshold)
+
+    def verify(self, folder: Path) -> None:
+        """Raise if the model no longer predicts as it did when it was saved in `folder`."""
+        if self.self_test:
+            run_self_test(self.self_test, self.model, self.calibration, folder)
 
     def save(self, folder: Path) -> None:
         settings, weights = self.model.state()
-        weights |= nest("familiarity", self.familiarity.state() if self.familiarity else {}) | nest("probe", self.probe)
+        weights |= nest(_OOD_PREFIX, self.ood.state() if self.ood else {})
+        weights |= nest(_SELF_TEST_PREFIX, self.self_test)
         content = safetensors.save({name: np.asarray(array, order="C") for name, array in weights.items()})
         stored = {
             "format": FORMAT,
@@ -62,54 +72,40 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls.read(folder).checked(folder)
-
-    def checked(self, folder: Path) -> Self:
-        """Itself, if it still answers its probe as when it was saved in `folder`."""
+        """Read the two files and check their hashes. This imports no model's library; `verify` does."""
         try:
-            if not self.probe or still_holds(self.probe, self.model, self.calibration):
-                return self
-            problem = "no longer gives the answers that were stored with it"
-        except (InputError, OSError):
-            raise
-        except Exception as error:  # each library has its own
-            problem = f"can no longer be run ({type(error).__name__})"
-        raise InputError(
-            f"The model in {folder} {problem}. A library may have changed. "
-            "Install the versions that the run's study.toml records, or train again."
-        )
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        try:
-            stored = json.loads((folder / SETTINGS_FILE).read_bytes())
-            if stored["format"] > FORMAT or stored["family"] not in FAMILIES:
-                raise InputError(f"{folder} was written by a newer Amsler. Upgrade to open it.")
-            if "sha256" in stored and stored.pop("sha256") != _digest(stored):
-                raise ValueError(f"{SETTINGS_FILE} is not as it was saved")
-            content = (folder / WEIGHTS_FILE).read_bytes()
-            if hashlib.sha256(content).hexdigest() != stored["weights_sha256"]:
-                raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
-            weights = safetensors.load(content)
-            model, familiar = (
-                FAMILIES[stored["family"]].restore(stored["settings"], weights),
-                unnest("familiarity", weights),
-            )
-            calibration = Calibration(**stored["calibration"])
+            stored, weights = _read_files(folder)
+            ood = unnest(_OOD_PREFIX, weights)
             return cls(
-                model,
-                stored["classes"],
-                stored["positive"],
-                calibration,
-                stored["threshold"],
-                stored["synthetic"],
-                OODDetector.restore(familiar) if familiar else None,
-                unnest("probe", weights),
+                model=FAMILIES[stored["family"]].restore(stored["settings"], weights),
+                classes=stored["classes"],
+                positive=stored["positive"],
+                calibration=Calibration(**stored["calibration"]),
+                threshold=stored["threshold"],
+                synthetic=stored["synthetic"],
+                ood=OODDetector.restore(ood) if ood else None,
+                self_test=unnest(_SELF_TEST_PREFIX, weights),
             )
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"The model in {folder} is damaged ({error}). Restore it, or train again.") from None
+
+
+def model_folder(parent: Path, name: str) -> Path:
+    return parent / name.replace(":", "-")  # Windows allows no colon
+
+
+def _read_files(folder: Path) -> tuple[Settings, Weights]:
+    stored = json.loads((folder / SETTINGS_FILE).read_bytes())
+    if stored["format"] > FORMAT or stored["family"] not in FAMILIES:
+        raise InputError(f"{folder} was written by a newer Amsler. Upgrade to open it.")
+    if stored.pop("sha256", None) != _digest(stored):
+        raise ValueError(f"{SETTINGS_FILE} is not as it was saved")
+    content = (folder / WEIGHTS_FILE).read_bytes()
+    if hashlib.sha256(content).hexdigest() != stored["weights_sha256"]:
+        raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
+    return stored, safetensors.load(content)
 
 
 def _digest(stored: Settings) -> str:

@@ -1,36 +1,42 @@
-"""One answer for each eye of a volume, from the answers for its slices."""
+"""One answer for each eye of a volume, from the probabilities of its slices."""
 
 import numpy as np
 import pandas as pd
 
 from amsler.arrays import Floats
-from amsler.data.imaging.scan_lists import FRAME
+from amsler.data.dataset import Dataset
 from amsler.outcomes import healthy_class
 
-RUN = 3  # neighbouring slices that must agree, so that one odd slice calls no disease
+NEIGHBOURS = 3  # slices that must agree, so that one odd slice makes no diagnosis
 
 
 def eye_answers(
-    samples: pd.DataFrame, probabilities: Floats, classes: list[str], positive: str | None, threshold: float | None
+    dataset: Dataset, proba: Floats, classes: list[str], positive: str | None, threshold: float | None
 ) -> pd.DataFrame:
-    """Columns for the slices of volumes; none if there is no volume."""
-    parts = samples["id"].str.extract(rf"^(?P<file>.*){FRAME}(?P<slice>\d+)$").assign(eye=samples["eye"]).dropna()
-    if parts.empty:
+    """The columns `eye`, `eye_predicted` and `eye_slices` for every row; or no columns, if there is no volume."""
+    samples = dataset.samples
+    volumes = dataset.volumes()
+    if not volumes:
         return pd.DataFrame(index=samples.index)
     healthy = next(name for name in classes if name != positive) if positive else healthy_class(classes)
-    answers = pd.DataFrame("", samples.index, ["eye", "eye_predicted", "eye_slices"]).assign(eye=samples["eye"])
-    for _, eye in parts.groupby(["file", "eye"]):
-        own, run = pd.DataFrame(probabilities[eye.index], columns=classes), min(RUN, len(eye))
-        runs = own.rolling(run).mean()
-        if healthy is None:
-            called = own.mean().idxmax()
-        else:  # a lesion fills only a few slices, which a mean would drown
-            called = runs.drop(columns=healthy).max().idxmax()
-            called = called if runs[called].max() >= (threshold or 0.5) else healthy
-        # For a healthy eye, the slices that came nearest to a disease.
-        last = int(np.nanargmin(runs[called]) if called == healthy else np.nanargmax(runs[called]))
-        answers.loc[eye.index, ["eye_predicted", "eye_slices"]] = (
-            called,
-            " ".join(eye["slice"].iloc[last - run + 1 : last + 1]),
-        )
+    answers = samples[["eye"]].assign(eye_predicted="", eye_slices="")
+    for rows in volumes:
+        predicted, deciding = _predict_eye(pd.DataFrame(proba[rows], columns=classes), healthy, threshold or 0.5)
+        answers.loc[rows, "eye_predicted"] = predicted
+        answers.loc[rows, "eye_slices"] = " ".join(map(str, samples["slice"].iloc[rows[deciding]]))
     return answers
+
+
+def _predict_eye(proba: pd.DataFrame, healthy: str | None, threshold: float) -> tuple[str, slice]:
+    """The eye's class, and the neighbouring slices that decided it."""
+    window = min(NEIGHBOURS, len(proba))
+    smoothed = proba.rolling(window).mean()
+    if healthy is None:
+        predicted = proba.mean().idxmax()
+    else:  # a lesion fills only a few slices, which the mean of all would drown
+        disease = smoothed.drop(columns=healthy).max().idxmax()
+        predicted = disease if smoothed[disease].max() >= threshold else healthy
+    # For a healthy eye, show the slices that came nearest to a disease.
+    find = np.nanargmin if predicted == healthy else np.nanargmax
+    last = int(find(smoothed[predicted]))
+    return predicted, slice(last - window + 1, last + 1)

@@ -1,196 +1,144 @@
-"""A finished run, or one of its models, as Python objects."""
+"""Applies one stored model to new scans or table rows."""
 
-import html
+import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amsler.arrays import Floats, Ints, batches
-from amsler.config import Data, Machine, Study
-from amsler.data.imaging.preprocessing import RETINA, prepare_ahead
-from amsler.data.imaging.scans import Scans
-from amsler.data.measurements import Measurements
+from amsler.config import AcuityScale, Data, Machine, ReadOptions, Several, Study
+from amsler.data.dataset import Dataset
+from amsler.data.imaging.cache import Cache
+from amsler.data.imaging.reader import ScanReader
 from amsler.data.samples import GIVEN
-from amsler.data.sources import Expected, Inputs, Source, read_source
-from amsler.errors import InputError, naming_full_disk
-from amsler.findings import Verdict
-from amsler.inference.classifier import SETTINGS_FILE, Classifier
+from amsler.data.sources import Expected, Source, read_source
+from amsler.errors import InputError
+from amsler.inference.classifier import Classifier
 from amsler.inference.eyes import eye_answers
-from amsler.io.tables import check_exists, read_table
-from amsler.models.tabular import flags
-from amsler.models.tabular.attribution import leading_reasons
-from amsler.models.tabular.model import TableModel
-from amsler.models.views import examine
-from amsler.progress import announce, say, track
-from amsler.report.anonymous import anonymous
-from amsler.report.answer import summary
-from amsler.report.exhibits import Exhibits
-from amsler.report.page import write_report
-from amsler.results.predictions import CALIBRATED, RAW
-from amsler.results.schema import Results
-from amsler.run import folder
+from amsler.inference.reasons import REASON, leading_reasons
+from amsler.progress import Listener, announce, reporting, say, track
+from amsler.results.predictions import CALIBRATED
 
 ROWS_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """One stored model."""
+    """One stored model. `amsler.load` gives it for a model's folder."""
 
     folder: Path
     roles: dict[str, str] = field(default_factory=dict)  # the columns of the patient, eye and so on, if known
 
     @cached_property
     def classifier(self) -> Classifier:
-        return self._unchecked.checked(self.folder)
+        """The model, once it has passed its self-test."""
+        self._unverified.verify(self.folder)
+        return self._unverified
 
     @cached_property
-    def _unchecked(self) -> Classifier:
-        return Classifier.read(self.folder)
+    def _unverified(self) -> Classifier:
+        return Classifier.load(self.folder)
 
     @property
     def expected(self) -> Expected:
-        model = self._unchecked.model
-        usual = model.usual_ranges if isinstance(model, TableModel) else {}
-        return Expected(self._unchecked.classes, model.columns, usual)
+        return Expected(self._unverified.classes, self._unverified.model.inputs)
 
-    def predict(self, data: Data | str, *, reasons: int = 0, **settings: Any) -> pd.DataFrame:
-        """A row for each new scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `unfamiliar`.
+    def predict(
+        self,
+        data: Data | str,
+        *,
+        reasons: int = 0,
+        sheet: str | None = None,
+        patient: str | None = None,
+        eye: str | None = None,
+        visit: str | None = None,
+        missing: Several[str | float] | None = None,
+        acuity: AcuityScale | None = None,
+        device: str | None = None,
+        jobs: int | None = None,
+        cache: Path | str | None = None,
+        progress: Listener | None = None,
+        cancel: threading.Event | None = None,
+    ) -> pd.DataFrame:
+        """Predict the class of each new scan or table row.
 
-        A table's patient, eye, visit and row number come back as they were given, and so does a DataFrame's index.
-        Slices of volumes also get their eye's answer, and table rows as many leading `reasons` as are asked for.
+        Parameters
+        ----------
+        data : a scan, a folder or list of scans, or a table as a file or DataFrame.
+        reasons : for a table, add this many of the predictors that moved each answer most.
+        sheet, patient, eye, visit, missing, acuity : how to read a table, as in `amsler.train`.
+        device, jobs, cache, progress, cancel : as in `amsler.train`.
+
+        Returns
+        -------
+        A row for each scan or table row: `id`, `predicted`, `p_CLASS` for each class, and `unfamiliar` with its
+        reason. A table's patient, eye, visit and row number come back as given, and so does a DataFrame's index.
+        The slices of a volume also get their eye's answer.
+
+        Examples
+        --------
+        >>> amsler.load("runs/eyes").predict("new.csv", reasons=3)
         """
-        study, classifier = Study.of(data=data, **settings), self._unchecked
-        if reasons and classifier.model.columns is None:
+        columns = {"patient": patient, "eye": eye, "visit": visit}
+        study = Study.of(
+            data=data, sheet=sheet, missing=missing, acuity=acuity, device=device, jobs=jobs, cache=cache, **columns
+        )
+        if reasons and not self.expected.inputs.columns.names:
             raise InputError("--reasons is for models of tables, but this one works on scans.")
-        source = self.read(study)
-        announce(source.notes, source.findings)
-        if classifier.synthetic:
-            say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
-        if isinstance(source.inputs, Scans):  # the check waits for torch, which is imported on one core
-            prepare_ahead(source.inputs, RETINA, study.jobs, meanwhile=lambda: self.classifier)
-        table = self.answer(source, study, reasons)
-        return table.set_axis(data.index[table["row"] - 1]) if isinstance(data, pd.DataFrame) else table
+        with reporting(progress, cancel):
+            source = self.read(study.data, study.only(ReadOptions), study.cache, study.jobs)
+            announce(source.notes, source.findings)
+            if self._unverified.synthetic:
+                say("This model was trained on synthetic data. Its answers say nothing about real eyes.")
+            table = self.answer(source.dataset, study.only(Machine), reasons)
+        if isinstance(data, pd.DataFrame):
+            return table.set_axis(data.index[table["row"] - 1])
+        return table
 
-    def read(self, study: Study) -> Source:
-        source = read_source(study.data, study.with_roles(self.roles), self.expected, labelled=False)
+    def read(self, data: Data, options: ReadOptions, cache: Path, jobs: int) -> Source:
+        # Every model of scans needs flattened retinas, for its out-of-distribution check at least.
+        # The self-test waits for the import of torch, on one core, so it runs while the scans are read.
+        reader = ScanReader(Cache(cache), jobs, flatten=True, meanwhile=lambda: self.classifier)
+        source = read_source(data, options.with_roles(self.roles), reader, self.expected, labelled=False)
         source.require_columns()
         return source
 
-    def answer(self, source: Source, study: Study, reasons: int) -> pd.DataFrame:
-        classifier, samples = self.classifier, source.samples
-        probabilities, called, doubts = self._examine(source.inputs, study)
-        table = pd.DataFrame({"id": samples["id"], "predicted": [classifier.classes[k] for k in called]})
-        table = table.join(pd.DataFrame(probabilities, columns=[CALIBRATED + name for name in classifier.classes]))
+    def answer(self, dataset: Dataset, machine: Machine, reasons: int) -> pd.DataFrame:
+        """The table that `predict` returns."""
+        classifier = self.classifier
+        proba, predicted, doubts = self._classify(dataset, machine)
+        proba_columns = [CALIBRATED + name for name in classifier.classes]
+        given = dataset.samples.filter(regex=f"^{GIVEN}").rename(columns=lambda name: name.removeprefix(GIVEN))
+
+        table = pd.DataFrame({"id": dataset.samples["id"], "predicted": np.array(classifier.classes)[predicted]})
+        table[proba_columns] = proba
         table["unfamiliar"] = [bool(doubt) for doubt in doubts]
-        table = table.join(samples.filter(regex=f"^{GIVEN}").rename(columns=lambda name: name.removeprefix(GIVEN)))
+        table = table.join(given)
         table["unfamiliar_reason"] = doubts
-        if not isinstance(source.inputs, Measurements):
-            eyes = eye_answers(samples, probabilities, classifier.classes, classifier.positive, classifier.threshold)
-            return table.join(eyes[eyes.columns.difference(table.columns, sort=False)])
+        eyes = eye_answers(dataset, proba, classifier.classes, classifier.positive, classifier.threshold)
+        table = table.join(eyes.drop(columns=given.columns, errors="ignore"))
         if reasons:
-            table = table.join(leading_reasons(classifier, source.inputs, called, reasons, study.jobs))
-        empty = flags.is_empty(source.inputs)
-        table.loc[empty, table.columns.str.startswith(CALIBRATED)] = np.nan
-        table.loc[empty, table.columns.str.startswith(("predicted", "reason_"))] = ""
+            table = table.join(leading_reasons(classifier, dataset, predicted, reasons, machine.jobs))
+
+        empty = dataset.is_empty()
+        table.loc[empty, proba_columns] = np.nan
+        table.loc[empty, table.columns.str.startswith(("predicted", REASON))] = ""
         return table
 
-    def _examine(self, inputs: Inputs, study: Study) -> tuple[Floats, Ints, list[str]]:
-        """Calibrated probabilities, the class called, and why each answer is in doubt, or ''."""
-        classifier, answers, doubts = self.classifier, [], []
-        parts = batches(np.arange(len(inputs)), ROWS_AT_ONCE)
+    def _classify(self, dataset: Dataset, machine: Machine) -> tuple[Floats, Ints, list[str]]:
+        """Calibrated probabilities, the predicted classes, and why each answer is in doubt, or ''."""
+        classifier = self.classifier
+        assert classifier.ood is not None
+        raw = []
+        doubts = []
+        parts = batches(np.arange(len(dataset)), ROWS_AT_ONCE)
         for rows in track(parts, "Predicting", len(parts)):
-            some = inputs[rows]
-            raw, views = examine(classifier.model, some, Machine(jobs=study.jobs, device=study.device))
-            answers.append(classifier.decide(raw))
-            if isinstance(some, Measurements):
-                doubts += flags.row_reasons(classifier, some, views, called=answers[-1][1])
-            else:
-                doubts += flags.scan_reasons(classifier, views)
-        probabilities, called = map(np.concatenate, zip(*answers, strict=True))
-        return probabilities, called, doubts
-
-    def raw(self, inputs: Inputs, study: Study) -> Floats:
-        return self.classifier.model.predict(inputs, Machine(jobs=study.jobs, device=study.device))
-
-
-@dataclass(frozen=True, repr=False)
-class Run:
-    """A run folder. In a notebook it shows its report."""
-
-    folder: Path
-
-    @cached_property
-    def results(self) -> Results:
-        return folder.read_results(self.folder)
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.results.verdict
-
-    @property
-    def report(self) -> Path:
-        return self.folder / folder.REPORT
-
-    @cached_property
-    def predictions(self) -> pd.DataFrame:
-        table = read_table(self.folder / folder.PREDICTIONS)
-        numeric = [name for name in table.columns if name.startswith((CALIBRATED, RAW))]
-        return pd.DataFrame(table.columns | {name: table.numbers(name) for name in numeric})
-
-    @cached_property
-    def model(self) -> Predictor:
-        """The selected model."""
-        if self.results.run.command != "train" or self.results.selected is None:
-            raise InputError(f"{self.folder} holds a report but no model. Give a folder that `amsler train` wrote.")
-        home = folder.model_folder(self.folder / folder.MODELS, self.results.selected)
-        return Predictor(home, self.results.run.roles)
-
-    def predict(self, data: Data | str, **settings: Any) -> pd.DataFrame:
-        """The selected model's answers for new scans or table rows."""
-        return self.model.predict(data, **settings)
-
-    def share(self) -> Path:
-        """Write a report with no scans, ids or file names into a folder of its own, and return the report's path."""
-        if not (home := self.folder / folder.SHAREABLE).exists():
-            with naming_full_disk(self.folder, "--out"), TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
-                (staging := Path(scratch, folder.SHAREABLE)).mkdir()
-                write_report(anonymous(self.results), Exhibits(), staging / folder.REPORT, shareable=True)
-                staging.rename(home)
-        return home / folder.REPORT
-
-    def __repr__(self) -> str:
-        return "\n".join([*summary(self.results), f"Report: {self.report}"])
-
-    def _repr_html_(self) -> str:
-        page = html.escape(self.report.read_text(encoding="utf-8"))
-        return f'<iframe sandbox title="Amsler report" srcdoc="{page}" width="100%" height="720"></iframe>'
-
-
-def load(run: Path | str) -> Run | Predictor:
-    """Open a run folder, or one model's folder. Either has `predict`."""
-    path = Path(run).expanduser()
-    check_exists(path)
-    if (path / SETTINGS_FILE).is_file():
-        return Predictor(path)
-    opened = Run(path)
-    _ = opened.results  # fail here, not at first use
-    return opened
-
-
-def open_model(run: Path | str) -> tuple[Predictor, str, Results | None]:
-    """The model that a run or a model's folder stands for, its name, and its run's results if they lie around it."""
-    if isinstance(opened := load(run), Run):
-        return opened.model, opened.results.selected or "", opened.results
-    home = opened.folder.resolve()
-    results = folder.read_results(home.parent.parent) if (home.parent.parent / folder.RESULTS).is_file() else None
-    for name, model in results.models.items() if results else ():
-        calibrations = [one.calibration for one in model.fitted[-1:]]  # a model from another run may have been put here
-        if folder.model_folder(home.parent, name) == home and calibrations == [vars(opened.classifier.calibration)]:
-            return opened, name, results
-    return opened, home.name, None
+            batch = dataset[rows]
+            output = classifier.model.predict_with_embeddings(batch, machine)
+            raw.append(output.proba)
+            doubts += classifier.model.doubts(batch, output, classifier.ood.flag(output.embeddings), classifier.decide)
+        proba, predicted = classifier.decide(np.concatenate(raw))
+        return proba, predicted, doubts

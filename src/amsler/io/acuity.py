@@ -12,7 +12,7 @@ import numpy as np
 
 from amsler.arrays import Floats, Mask
 from amsler.config import AcuityScale
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.names import words
 
 LOGMAR_PER_LETTER = 0.02
@@ -50,7 +50,7 @@ def is_named_as_acuity(column: str) -> bool:
 
 def is_acuity_in_words(cell: str) -> bool:
     """Whether the cell is an acuity that shows its own notation, unlike a plain number."""
-    return written_out(cell) is not None
+    return parse_notation(cell) is not None
 
 
 def is_snellen(cell: str) -> bool:
@@ -59,13 +59,13 @@ def is_snellen(cell: str) -> bool:
     return bool(fraction and fraction["distance"] in ("20", "6"))
 
 
-def written_out(cell: str) -> float | None:
+def parse_notation(cell: str) -> float | None:
     """The logMAR of a cell that shows its own notation ('20/40+2', '6/12', 'CF', '70 letters'), or else None."""
     text = " ".join(cell.casefold().split())
     if fraction := _FRACTION.fullmatch(text):
         return _fraction_to_logmar(fraction)
     if stated := _NUMBER_WITH_SCALE.fullmatch(text):
-        return _number_to_logmar(roughly(stated["number"]), stated["scale"])
+        return _number_to_logmar(guess_number(stated["number"]), stated["scale"])
     for names, logmar in LOW_VISION.items():
         if re.fullmatch(f"({names}){_OPTIONAL_DISTANCE}", text):
             return logmar
@@ -73,8 +73,8 @@ def written_out(cell: str) -> float | None:
 
 
 def _fraction_to_logmar(fraction: re.Match[str]) -> float | None:
-    distance = roughly(fraction["distance"])
-    size = roughly(fraction["size"])
+    distance = guess_number(fraction["distance"])
+    size = guess_number(fraction["size"])
     if not (0 < distance <= MAX_TEST_DISTANCE and size > 0):
         return None
     letters = int(fraction["letters"] or 0)

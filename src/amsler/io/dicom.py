@@ -21,15 +21,15 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 SUFFIXES = {".dcm", ".dicom"}
-PREAMBLE = 132  # the bytes that identify a DICOM file: 128 of any content, then the signature
+HEADER_BYTES = 132  # the bytes that identify a DICOM file: 128 of any content, then the signature
 _SIGNATURE = b"DICM"
 _OPHTHALMIC_PHOTOGRAPHY = "OP"  # a value of Modality
 _DEVICE_TAGS = ("Manufacturer", "ManufacturerModelName", "SoftwareVersions")
 
 
 def is_dicom(start: bytes) -> bool:
-    """Whether a file is DICOM, from at least its first PREAMBLE bytes."""
-    return start[PREAMBLE - len(_SIGNATURE) : PREAMBLE] == _SIGNATURE
+    """Whether a file is DICOM, from at least its first HEADER_BYTES bytes."""
+    return start[HEADER_BYTES - len(_SIGNATURE) : HEADER_BYTES] == _SIGNATURE
 
 
 def read_dicom(content: bytes) -> Recording:

@@ -62,7 +62,7 @@ def readings(cell: str) -> dict[str, float]:
     return values
 
 
-def roughly(cell: str) -> float:
+def guess_number(cell: str) -> float:
     """The cell's most likely value, or NaN. This guesses, so use it to inspect a table, never for a model's input."""
     try:
         value = float(cell)

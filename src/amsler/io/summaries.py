@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from amsler.arrays import Floats, Mask
-from amsler.io.numbers import is_missing, roughly
+from amsler.io.numbers import guess_number, is_missing
 from amsler.io.spreadsheets import Grid
 
 LAST_ROWS = 8  # among so many rows at the end, a summary may have any title, or none
@@ -94,7 +94,7 @@ class _Sheet:
         cells = numbers.items()
         for statistic in ("mean", "sd", "sum"):
             if all(_is_statistic(number, self._values(column, is_data), statistic) for column, number in cells):
-                n_new = sum(roughly(number) not in self._values(column, is_data) for column, number in cells)
+                n_new = sum(guess_number(number) not in self._values(column, is_data) for column, number in cells)
                 return n_new >= MIN_NEW_VALUES
         return False
 
@@ -102,7 +102,7 @@ class _Sheet:
         """The column's values in the data rows, with NaN for text. A column is parsed once, when it is first needed."""
         if column not in self._parsed_columns:
             cells = [row[column] for row in self._rows]
-            parsed = {cell: roughly(cell) for cell in set(cells)}
+            parsed = {cell: guess_number(cell) for cell in set(cells)}
             self._parsed_columns[column] = np.array([parsed[cell] for cell in cells])
         return self._parsed_columns[column][is_data]
 
@@ -126,7 +126,7 @@ def _title_and_numbers(row: list[str]) -> tuple[str, dict[int, str]]:
 
 def _is_statistic(number: str, values: Floats, statistic: str | None) -> bool:
     """Whether the number, to the digits that are written, is this statistic of the values. If None, any will do."""
-    target = roughly(number)
+    target = guess_number(number)
     decimals = re.search(r"[.,](\d+)$", number)
     n_decimals = len(decimals[1]) if decimals else 0
     tolerance = max(_ROUNDING_TOLERANCE * 10.0**-n_decimals, _RELATIVE_TOLERANCE * abs(target))

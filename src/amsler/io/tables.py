@@ -19,7 +19,7 @@ from amsler.io import numbers, spreadsheets
 from amsler.io.headers import distinct, find_table
 from amsler.names import column_key, key
 
-MOST_GRADES = 6  # whole numbers with more distinct values than this are a measurement, not grades such as 1, 2, 3a
+MAX_GRADES = 6  # whole numbers with more distinct values than this are a measurement, not grades such as 1, 2, 3a
 MAX_ROWS_LISTED = 20  # in a message
 MAX_COLUMNS_LISTED = 30
 DECIMAL_MARK_SAMPLE_ROWS = 1000  # the table's decimal mark is inferred from so many rows
@@ -147,7 +147,7 @@ class Table:
             return True
         # Mostly numbers: a measurement with typing errors, unless they look like grades.
         has_fractions = any(value % 1 for values in readings.values() for value in values.values())
-        return has_fractions or len(readings) > MOST_GRADES
+        return has_fractions or len(readings) > MAX_GRADES
 
     def numbers(self, column: str) -> Floats:
         """The column's values (rows,), with NaN where one is missing. A cell that is no number raises an error."""

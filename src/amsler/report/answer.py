@@ -137,7 +137,8 @@ def against_baseline(results: Results) -> list[str]:
     ensembles = {model.member_of for model in results.models.values()}
     lines = []
     for comparison in results.comparisons:
-        first, second = comparison.first, comparison.second
+        first = comparison.first
+        second = comparison.second
         is_held_out_auc = comparison.metric == "auc" and comparison.split != "val"
         is_ensemble_and_baseline = BASELINE in (first, second) and (first in ensembles or second in ensembles)
         if not (is_held_out_auc and is_ensemble_and_baseline):

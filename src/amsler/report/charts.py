@@ -13,6 +13,7 @@ from amsler.arrays import Floats, Ints
 from amsler.report.answer import METRIC_NAMES, detailed_splits, split_title
 from amsler.report.canvas import COLOURS, GREY, Chart, add_legend, line_style, shorten, values_and_bounds
 from amsler.results.schema import LearningCurve, ModelResult, SplitResult
+from amsler.stats.calibration import BINS as CALIBRATION_BINS
 from amsler.stats.scores import Bin, Curve, Metrics
 
 UNIT_LIMITS = (-0.02, 1.02)  # an axis from 0 to 1, with room for lines along its ends
@@ -22,7 +23,6 @@ MAX_CLASSES_WITH_COUNTS = 12  # a larger confusion matrix has only colours
 MAX_CLASSES_WITH_SHARES = 6  # a larger one has counts but no percentages
 DARK_CELL_SHARE = 0.55  # a darker cell needs white text
 MAX_MARKED_STEPS = 29  # a longer learning curve has no markers
-CALIBRATION_BINS = 10  # as in the results
 MERGED_CALIBRATION_BINS = 5  # where several models share a figure
 METRIC_MARKERS = ("o", "s", "D", "^")
 

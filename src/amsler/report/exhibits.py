@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from amsler.data.cohort import Cohort
-from amsler.data.measurements import Measurements
+from amsler.data.dataset import Dataset
 from amsler.findings import Finding
 from amsler.io.spreadsheets import as_text
 from amsler.report.pictures import data_uri
 from amsler.results.explanations import Attribution, HeatMap, Prepared
 
 ABOUT_SAMPLES = ("duplicate", "patient-overlap", "label-conflict", "unreadable", "left-out", "skipped-rows")
-MOST_GROUPS = 8
-MOST_IN_GROUP = 4
-MOST_COLUMNS = 5
+MAX_GROUPS = 8
+MAX_IN_GROUP = 4
+MAX_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -34,29 +33,35 @@ class Exhibits:
     profiles: pd.DataFrame | None = None  # z-scores of leading features, indexed by class
 
     def of(self, group: list[str]) -> list[Exhibit]:
-        """Ending with the group's last, so that both sides of an overlap are seen."""
-        shown = group if len(group) <= MOST_IN_GROUP else [*group[: MOST_IN_GROUP - 1], group[-1]]
-        return [self.samples.get(one, Exhibit({"id": one})) for one in shown]
+        return [self.samples.get(sample_id, Exhibit({"id": sample_id})) for sample_id in _shown(group)]
 
 
-def gather_exhibits(cohort: Cohort, findings: list[Finding]) -> Exhibits:
-    samples, gallery = cohort.samples, {}
-    if not isinstance(cohort.inputs, Measurements) and any(one.code in ("shortcut", "shift") for one in findings):
-        titles = samples["label"].where(samples["split"] != "external", "External: " + samples["set"])
-        for title, ids in list(samples["id"].groupby(titles))[: 2 * MOST_GROUPS]:
-            gallery[title] = ids.sample(min(len(ids), MOST_IN_GROUP), random_state=0).tolist()
-    groups = [group for one in findings if one.code in ABOUT_SAMPLES for group in one.items[:MOST_GROUPS]]
-    wanted = {one.facts["id"] for group in (*groups, *gallery.values()) for one in Exhibits().of(group)}
-    return Exhibits(
-        {samples["id"].iloc[row]: _exhibit(cohort, row) for row in np.flatnonzero(samples["id"].isin(wanted)).tolist()},
-        gallery,
-    )
+def gather_exhibits(dataset: Dataset, findings: list[Finding]) -> Exhibits:
+    needs_gallery = dataset.scans is not None and any(finding.code in ("shortcut", "shift") for finding in findings)
+    gallery = _gallery(dataset.samples) if needs_gallery else {}
+    groups = [group for finding in findings if finding.code in ABOUT_SAMPLES for group in finding.items[:MAX_GROUPS]]
+    wanted = {sample_id for group in (*groups, *gallery.values()) for sample_id in _shown(group)}
+    ids = dataset.samples["id"]
+    rows = np.flatnonzero(ids.isin(wanted)).tolist()
+    return Exhibits({ids.iloc[row]: _exhibit(dataset[row : row + 1]) for row in rows}, gallery)
 
 
-def _exhibit(cohort: Cohort, row: int) -> Exhibit:
-    sample, inputs = cohort.samples.iloc[row], cohort.inputs[np.array([row])]
+def _shown(group: list[str]) -> list[str]:
+    """A long group is cut short but keeps its last, so that both sides of an overlap are seen."""
+    return group if len(group) <= MAX_IN_GROUP else [*group[: MAX_IN_GROUP - 1], group[-1]]
+
+
+def _gallery(samples: pd.DataFrame) -> dict[str, list[str]]:
+    titles = samples["label"].where(samples["split"] != "external", "External: " + samples["set"])
+    groups = list(samples["id"].groupby(titles))[: 2 * MAX_GROUPS]
+    return {title: ids.sample(min(len(ids), MAX_IN_GROUP), random_state=0).tolist() for title, ids in groups}
+
+
+def _exhibit(row: Dataset) -> Exhibit:
+    sample = row.samples.iloc[0]
     facts = {name: sample[name] for name in ("id", "label", "split") if sample[name]}
-    if isinstance(inputs, Measurements):
-        cells = {f"{name} ": column[0] for name, column in list(inputs.by_name().items())[:MOST_COLUMNS]}
-        return Exhibit(facts | dict(zip(cells, as_text(pd.Series(cells, dtype=object).fillna("")), strict=True)))
-    return Exhibit(facts, data_uri(inputs.pixels()[0]))
+    first_columns = list(row.table.by_name().items())[:MAX_COLUMNS]
+    # The space keeps a user's column apart from a fact of the same name.
+    cells = pd.Series({f"{name} ": column[0] for name, column in first_columns}, dtype=object).fillna("")
+    facts |= dict(zip(cells.index, as_text(cells), strict=True))
+    return Exhibit(facts, "" if row.scans is None else data_uri(row.scans.pixels()[0]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from amsler.io.spreadsheets import write_csv
 from amsler.report import answer, tables
-from amsler.report.exhibits import ABOUT_SAMPLES, MOST_GROUPS, Exhibits
+from amsler.report.exhibits import ABOUT_SAMPLES, MAX_GROUPS, Exhibits
 from amsler.report.manuscript import Account
 from amsler.report.pictures import data_uri, save_heat_map
 from amsler.results.explanations import HeatMap
@@ -111,7 +111,7 @@ def _render(results: Results, exhibits: Exhibits, files: _ReportFiles, shareable
         "save_heat_map": files.save_heat_map,
         "save_table": files.save_table,
         "ABOUT_SAMPLES": ABOUT_SAMPLES,
-        "MAX_GROUPS": MOST_GROUPS,
+        "MAX_GROUPS": MAX_GROUPS,
     }
     environment.globals.update(template_globals)
     return environment.get_template("report.html").render()

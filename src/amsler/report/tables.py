@@ -224,7 +224,7 @@ def choices(model: ModelResult) -> Table:
 
 def robustness(model: ModelResult) -> Table:
     rows: list[Row] = [
-        {"Corruption": result.name, "How": result.how, "Accuracy": result.accuracy, "Change": result.change}
+        {"Disturbance": result.name, "How": result.how, "Accuracy": result.accuracy, "Change": result.change}
         for result in model.robustness
     ]
     note = "Simulated. A fall warns of trouble on other devices, but holding up here is no test on another device."

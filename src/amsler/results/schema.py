@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from amsler.findings import Finding, Verdict
 from amsler.stats.intervals import Estimate
@@ -114,6 +114,8 @@ class RobustnessResult(BaseModel):
 
 
 class ModelResult(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
     verdict: Verdict
     healthy_curves: bool | None
     monotonic: bool | None
@@ -183,6 +185,10 @@ class Provenance(BaseModel):
 
 
 class Results(BaseModel):
+    """Built once, from plain data, and not changed."""
+
+    model_config = ConfigDict(frozen=True)
+
     format: int = FORMAT
     synthetic: bool
     classes: list[str]

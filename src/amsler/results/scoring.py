@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from amsler.data.samples import DESCRIBED
-from amsler.names import NO_PATIENT, natural
+from amsler.names import NO_PATIENT, natural_sort_key
 from amsler.outcomes import healthy_class
 from amsler.results.pooling import pool
 from amsler.results.predictions import RAW, Part
@@ -136,7 +136,7 @@ def _score_groups(values: pd.Series, scored: Scored, scorer: Scorer) -> dict[str
     if len(commonest) < 2:
         return {}
     values = values.where(values.isin(commonest), "(others)").replace("", "(missing)")
-    names = sorted(values.unique(), key=natural)
+    names = sorted(values.unique(), key=natural_sort_key)
     return {name: _score_group(scored[(values == name).to_numpy()], scorer) for name in names}
 
 

@@ -2,15 +2,16 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
-from amsler.config import Study
+from amsler.config import Data
 from amsler.data.cohort import set_name
 from amsler.errors import InputError, naming_full_disk
+from amsler.io.atomic import atomic_write
 from amsler.io.tables import check_exists
 from amsler.report.page import METHODS, MODEL_CARD
 from amsler.results.schema import FORMAT, Results
@@ -28,21 +29,23 @@ _UNFINISHED = ".unfinished"
 _OURS = {REPORT, PREDICTIONS, HISTORY, SPLITS, CONTENTS, STUDY, MODELS, METHODS, MODEL_CARD, "figures", "tables"}
 
 
-def choose_folder(study: Study, suffix: str = "") -> Path:
-    """Where the run goes. Refuses at once a place that holds anything but a run."""
-    sources = [data for data in (study.data, *study.external) if isinstance(data, Path)]
-    for data in sources:
+def choose_folder(out: Path | None, sources: Sequence[Data], suffix: str = "") -> Path:
+    """Where the run goes: `out`, or else a folder named after the first source. Any but a free place is refused."""
+    paths = [data for data in sources if isinstance(data, Path)]
+    for data in paths:
         check_exists(data)
-    out = study.out or Path("runs", set_name(study.data) + suffix)
+    out = out or Path("runs", set_name(sources[0]) + suffix)
     for link in filter(Path.is_symlink, (out, *out.parents)):
         check_exists(link)
-    for data in sources:
+    for data in paths:
         if out.resolve().is_relative_to(data.resolve()):
             raise InputError(f"The run folder {out} would be inside the data {data}. Choose another with --out.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give a folder with --out.")
     names = {path.name for path in out.iterdir()} if out.is_dir() else set()
-    foreign = {name for name in names if not name.startswith(".")} - (_OURS if _UNFINISHED in names else set())
+    foreign = {name for name in names if not name.startswith(".")}
+    if _UNFINISHED in names:  # a killed run may have moved some of its files into place
+        foreign -= _OURS
     if foreign and RESULTS not in names:
         raise InputError(f"{out} holds other files, which are left as they are. Choose an empty folder with --out.")
     return out
@@ -61,68 +64,79 @@ def holds_run(out: Path, fingerprint: str) -> bool:
 
 @contextmanager
 def writing(out: Path, work: str = "") -> Iterator[Path]:
-    """A folder to write in. Its files move to `out` only if the block succeeds.
+    """Yield a folder to write in. Its files move to `out` only if the block succeeds.
 
-    What the block leaves on `workbench(out, work)` is kept until then, and no other work may use `out`.
+    What the block leaves in `fit_cache(out, work)` is kept until then, and no other work may use `out`.
     """
-    is_new, unfinished, finished = not out.exists(), out / _UNFINISHED, False
-    with naming_full_disk(out, "--out"):
-        unfinished.mkdir(parents=True, exist_ok=True)
-    lock, staging = FileLock(unfinished / "lock"), unfinished / "files"
+    is_new = not out.exists()
+    unfinished = out / _UNFINISHED
+    staging = unfinished / "files"
+    lock = _lock(out)
+    succeeded = False
     try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None
-    try:
-        if (out / RESULTS).exists():
-            raise InputError(f"Another run has just finished in {out}. Choose another --out.")
-        if any(path != workbench(out, work) and _holds_files(path) for path in unfinished.glob("work-*")):
-            raise InputError(
-                f"{out} holds an unfinished run with other data or settings. Repeat its command to go on with it, "
-                "choose another --out, or delete that folder."
-            )
-        for leftover in (staging, *(out / name for name in _OURS)):  # of a run that was killed
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
+        _clear_for(out, work)
+        shutil.rmtree(staging, ignore_errors=True)
         with naming_full_disk(out, "--out"):
             staging.mkdir()
             yield staging
         for path in sorted(staging.iterdir(), key=lambda path: path.name == RESULTS):
             path.rename(out / path.name)
-        finished = True
+        succeeded = True
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-        # Once the lock is released the folder may be another run's, so then only what is empty is removed.
-        if finished or not any(map(_holds_files, unfinished.glob("work-*"))):
-            for done in unfinished.glob("work-*"):
-                shutil.rmtree(done, ignore_errors=True)
+        if succeeded or not any(map(_holds_files, _fit_caches(out))):
+            for cache in _fit_caches(out):
+                shutil.rmtree(cache, ignore_errors=True)
             with suppress(OSError):  # Windows removes it on release
                 Path(lock.lock_file).unlink()
         lock.release()
+        # The folder may now be another run's, so only what is empty is removed.
         with suppress(OSError):
             unfinished.rmdir()
             if is_new:
                 out.rmdir()
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes this one's place only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.unfinished")
+def _lock(out: Path) -> BaseFileLock:
+    with naming_full_disk(out, "--out"):
+        (out / _UNFINISHED).mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out / _UNFINISHED / "lock")
     try:
-        with naming_full_disk(path.parent.absolute(), "--out"):
-            yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None
+    return lock
 
 
-def workbench(out: Path, work: str) -> Path:
+def _clear_for(out: Path, work: str) -> None:
+    """Remove what a killed run has left, unless `out` belongs to other work."""
+    if (out / RESULTS).exists():
+        raise InputError(f"Another run has just finished in {out}. Choose another --out.")
+    if any(cache != fit_cache(out, work) and _holds_files(cache) for cache in _fit_caches(out)):
+        raise InputError(
+            f"{out} holds an unfinished run with other data or settings. Repeat its command to go on with it, "
+            "choose another --out, or delete that folder."
+        )
+    for name in _OURS:
+        if (out / name).is_dir():
+            shutil.rmtree(out / name)
+        else:
+            (out / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which takes the place of the user's `--out` only if the block succeeds."""
+    with naming_full_disk(path.parent.absolute(), "--out"), atomic_write(path) as temporary:
+        yield temporary
+
+
+def fit_cache(out: Path, work: str) -> Path:
     return out / _UNFINISHED / f"work-{work}"
 
 
-def model_folder(parent: Path, name: str) -> Path:
-    return parent / name.replace(":", "-")  # Windows allows no colon
+def _fit_caches(out: Path) -> list[Path]:
+    return list((out / _UNFINISHED).glob("work-*"))
 
 
 def _holds_files(folder: Path) -> bool:
@@ -136,6 +150,7 @@ def read_results(folder: Path) -> Results:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] <= FORMAT:
+            # Early runs of format 1 list their predictors only under `run`.
             return Results.model_validate({"predictors": stored["run"].get("features", [])} | stored)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or was not written by Amsler.") from None

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from amsler.errors import InputError
-from amsler.inference.predictor import load
 from amsler.io.spreadsheets import read_csv, write_csv
-from amsler.run.folder import replacing
+from amsler.run.folder import output_file
+from amsler.run.stored import load
 
 # The columns that `predict` writes, a line each. A column that the user has added breaks the pattern.
 _HEADER = re.compile(
@@ -22,13 +22,14 @@ def predict_to_file(run: Path, data: Path, out: Path, **settings: Any) -> pd.Dat
     """Earlier predictions may be replaced, but no other file."""
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise InputError(f"--out {out} must name a .csv file.")
-    if out.exists() and (not _is_earlier_output(out) or (data.exists() and out.samefile(data))):
+    is_the_input = out.exists() and data.exists() and out.samefile(data)
+    if is_the_input or (out.exists() and not _is_earlier_output(out)):
         raise InputError(
             f"{out} exists, and is not an earlier output of predict or has been added to. Choose another --out."
         )
     table = load(run).predict(data, **settings)
-    with replacing(out) as partial:
-        write_csv(table, partial)
+    with output_file(out) as temporary:
+        write_csv(table, temporary)
     return table
 
 

@@ -1,79 +1,118 @@
-"""Tests a finished model on labelled data that came later."""
+"""`amsler evaluate --run`: tests a finished model on labelled data that came later."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from amsler.audit.selection import Selection
-from amsler.config import Study
-from amsler.data.cohort import assemble, read_external, set_name
+from amsler.config import Machine, ReadOptions, Study
+from amsler.data.cohort import Cohort, assemble, read_external, set_name
+from amsler.data.dataset import Dataset
+from amsler.data.imaging.cache import Cache
+from amsler.data.imaging.reader import ScanReader
+from amsler.data.imaging.scans import RETINA
 from amsler.data.sources import data_name
 from amsler.errors import InputError
-from amsler.findings import Finding, count, singly
-from amsler.inference.predictor import Run
+from amsler.findings import Finding, as_singletons, count
 from amsler.io.tables import read_table
 from amsler.names import NO_PATIENT, key
 from amsler.progress import announce
 from amsler.report.exhibits import gather_exhibits
 from amsler.results.history import read_history
 from amsler.results.predictions import OPTIONAL, Predictions
+from amsler.results.schema import Provenance
 from amsler.run import folder, provenance
-from amsler.run.assessment import assess, publish
+from amsler.run.assessment import Evidence, assess, write_results, write_tables
 from amsler.run.contents import without_known
-from amsler.training.trainer import answers
+from amsler.run.stored import Run
+from amsler.stats.scores import Scorer
+from amsler.training.cross_validation import prediction_rows
 
 # Faults of the training data that stay with the model. The others are found again from its predictions.
 INHERITED = ("label-leak", "shortcut", "label-conflict", "duplicate")
 
 
-def retest(run: Run, study: Study, out: Path) -> Run:
-    model, stored = run.model, run.results
-    name, classifier = stored.selected or "", model.classifier
-    study.check_classes(stored.classes)
-    if study.positive and key(study.positive) != key(stored.positive or ""):
-        raise InputError("With --run, the positive class is the stored one. Leave --positive out.")
-    source = read_external(study.data, set_name(study.data), study.with_roles(stored.run.roles), model.expected)
-    source.require_columns()
-    cohort = assemble([source], stored.classes, study)
-    announce(cohort.notes, cohort.findings)
-    fingerprint = provenance.fingerprint(study, [cohort.samples, pd.DataFrame([stored.run.fingerprint])], cohort.inputs)
+def retest(run: Run, study: Study) -> Path:
+    """Returns the new run folder."""
+    out = folder.choose_folder(study.out, [study.data], "-evaluated")
+    whole = _read_later_data(run, study)
+    stored = run.results
+    announce(whole.notes, whole.findings)
+    fingerprint = provenance.fingerprint(study, whole.dataset, stored.run.fingerprint)
     if folder.holds_run(out, fingerprint):
-        return Run(out)
+        return out
 
-    whole, cohort = cohort, without_known(cohort, run.folder, study)
-    # Ids such as row numbers may recur in the new data without being the same sample.
-    patients = cohort.samples["patient"].str.replace(f"^{NO_PATIENT}", f"{NO_PATIENT}later/", regex=True)
-    earlier = run.predictions.query("model == @name and split != 'external'")
+    cohort = without_known(whole, run.folder, ScanReader(Cache(study.cache), study.jobs))
+    name = stored.selected or ""
+    history, _ = read_history(read_table(run.folder / folder.HISTORY), list(stored.models))
     inherited = [finding for finding in stored.findings if _is_inherited(finding)]
-    ids = whole.samples["id"][~whole.samples["id"].isin(cohort.samples["id"])].tolist()
-    message = f"Left out {count(len(ids), 'sample')} in all, as the patients concerned are left out whole."
-    left_out = [Finding("left-out", "info", message, singly(ids))] * bool(ids)
-    note = (
-        f"The model {name} of the run {run.folder.resolve().name} was tested as stored, with its calibration and "
-        f"threshold. That run's verdict was '{stored.verdict}'; its other rows are shown for comparison."
-    )
-    update: dict[str, object] = {"command": "evaluate", "data": data_name(study.data), "fingerprint": fingerprint}
-    update |= {"data_hashes": provenance.data_hashes(whole)}
-    update |= {"prevalence": study.prevalence, "notes": [note, *cohort.notes, *stored.run.notes]}
     with folder.writing(out) as staging:
-        later = answers(cohort.samples.assign(patient=patients), classifier, model.raw(cohort.inputs, study)).assign(
-            model=name
+        table = _with_later_predictions(run, cohort.dataset, study.only(Machine))
+        evidence = Evidence(
+            Predictions(table, stored.classes, stored.positive, study.merges),
+            history[history["model"] == name],
+            inherited + cohort.findings + _left_out(whole, cohort),
+            cohort.read,
+            _provenance(run, whole, study, fingerprint),
+            Selection(name),
+            details={name: {"fitted": stored.models[name].fitted}},
+            predictors=stored.predictors,
         )
-        columns = list(dict.fromkeys([*later, *OPTIONAL]))
-        table = pd.concat(
-            [rows.reindex(columns=columns, fill_value="") for rows in (earlier, later)], ignore_index=True
-        )
-        predictions = Predictions(table, stored.classes, stored.positive, study.merges)
-        history = read_history(read_table(run.folder / folder.HISTORY), list(stored.models))[0].query("model == @name")
-        findings = inherited + cohort.findings + left_out
-        origin = stored.run.model_copy(update=update)
-        results = assess(predictions, history, findings, cohort.read, origin, study, Selection(name))
-        results.predictors = stored.predictors
-        results.models[name].fitted = stored.models[name].fitted
-        publish(staging, results, gather_exhibits(whole, results.findings), predictions, history)
-    return Run(out)
+        results = assess(evidence, Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs))
+        write_tables(evidence, staging)
+        write_results(results, gather_exhibits(whole.dataset, results.findings), staging)
+    return out
+
+
+def _read_later_data(run: Run, study: Study) -> Cohort:
+    classifier = run.model.classifier
+    study.check_classes(classifier.classes)
+    if study.positive and key(study.positive) != key(classifier.positive or ""):
+        raise InputError("With --run, the positive class is the stored one. Leave --positive out.")
+    options = study.only(ReadOptions).with_roles(run.model.roles)
+    reader = ScanReader(Cache(study.cache), study.jobs, flatten=classifier.model.preprocessing == RETINA)
+    source = read_external(study.data, set_name(study.data), options, reader, run.model.expected)
+    source.require_columns()
+    return assemble([source], classifier.classes, options)
+
+
+def _with_later_predictions(run: Run, dataset: Dataset, machine: Machine) -> pd.DataFrame:
+    """The run's own predictions, with those for this dataset in place of its external ones."""
+    name = run.results.selected
+    classifier = run.model.classifier
+    earlier = run.predictions[(run.predictions["model"] == name) & (run.predictions["split"] != "external")]
+    # Ids such as row numbers may recur in the new data without being the same sample.
+    patients = dataset.samples["patient"].str.replace(f"^{NO_PATIENT}", f"{NO_PATIENT}later/", regex=True)
+    raw = classifier.model.predict_proba(dataset, machine)
+    later = prediction_rows(dataset.samples.assign(patient=patients), classifier, raw).assign(model=name)
+    columns = list(dict.fromkeys([*later, *OPTIONAL]))
+    return pd.concat([rows.reindex(columns=columns, fill_value="") for rows in (earlier, later)], ignore_index=True)
+
+
+def _provenance(run: Run, whole: Cohort, study: Study, fingerprint: str) -> Provenance:
+    stored = run.results
+    note = (
+        f"The model {stored.selected} of the run {run.folder.resolve().name} was tested as stored, with its "
+        f"calibration and threshold. That run's verdict was '{stored.verdict}'; "
+        "its other rows are shown for comparison."
+    )
+    changes = {
+        "command": "evaluate",
+        "data": data_name(study.data),
+        "fingerprint": fingerprint,
+        "data_hashes": provenance.data_hashes(whole.dataset),
+        "prevalence": study.prevalence,
+        "notes": [note, *whole.notes, *stored.run.notes],
+    }
+    return stored.run.model_copy(update=changes)
+
+
+def _left_out(whole: Cohort, kept: Cohort) -> list[Finding]:
+    ids = whole.samples["id"][~whole.samples["id"].isin(kept.samples["id"])].tolist()
+    message = f"Left out {count(len(ids), 'sample')} in all, as the patients concerned are left out whole."
+    return [Finding("left-out", "info", message, as_singletons(ids))] if ids else []
 
 
 def _is_inherited(finding: Finding) -> bool:
-    """Copies that training kept apart did the model no harm."""
-    return finding.code in INHERITED and not (finding.code == "duplicate" and finding.severity == "info")
+    was_kept_apart = finding.code == "duplicate" and finding.severity == "info"  # and so did the model no harm
+    return finding.code in INHERITED and not was_kept_apart

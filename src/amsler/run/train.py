@@ -1,157 +1,191 @@
-"""`amsler train`: read, split, fit, assess, report."""
+"""`amsler train`: read, split, fit, explain, assess, report."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from amsler.audit.data import audit_content
-from amsler.audit.selection import Selection, select
+from amsler.audit.selection import Selection
 from amsler.audit.size import minimum_sample
-from amsler.config import Data, Study
+from amsler.config import Machine, ModelOptions, ReadOptions, SplitOptions, Study, ThresholdOptions
 from amsler.data.cohort import Cohort, read_cohort
-from amsler.data.measurements import Measurements
+from amsler.data.imaging.cache import Cache
+from amsler.data.imaging.reader import ScanReader
 from amsler.data.splits import Splits
 from amsler.errors import InputError, require_extra
-from amsler.explain.explanations import explain
-from amsler.findings import Finding, count, singly
-from amsler.inference.predictor import Run
+from amsler.explain.models import Explanations, explain
+from amsler.findings import Finding, as_singletons, count
+from amsler.inference.classifier import model_folder
 from amsler.io.spreadsheets import write_csv
-from amsler.models.registry import TIMM, ModelSpec, find_model
-from amsler.names import SPLITS
+from amsler.models.registry import TIMM, ModelSpec, find_model, needs_flattening
+from amsler.names import is_synthetic
 from amsler.outcomes import settle_positive
 from amsler.progress import announce, say
 from amsler.recipes import Kind
-from amsler.report.exhibits import gather_exhibits
+from amsler.report.exhibits import Exhibits, gather_exhibits
 from amsler.results.predictions import Predictions
+from amsler.results.schema import Provenance
 from amsler.run import folder, provenance
-from amsler.run.assessment import assess, publish, scorer_of
+from amsler.run.assessment import Evidence, assess, write_results, write_tables
 from amsler.run.contents import write_contents
-from amsler.training.planning import plan, protocol
-from amsler.training.trainer import CVResult, Trainer
+from amsler.stats.scores import Scorer
+from amsler.training.cross_validation import CVResult, choose_model, combine, cross_validate
+from amsler.training.planning import describe_calibration, describe_splits, plan
+from amsler.training.trainer import Trainer
 
 
-def train(data: Data | str | None = None, *, study: Path | str | None = None, **settings: Any) -> Run:
-    """Fit models on scans or a table, and write the run folder with its report.
-
-    `settings` are the command's options, with underscores: `label="dx", external_site=["B"]`.
-    """
-    return _train(Study.of(study, data=data, **settings))
-
-
-def _train(study: Study) -> Run:
-    out = folder.choose_folder(study)
+def train(study: Study) -> Path:
+    """Returns the run folder."""
+    out = folder.choose_folder(study.out, [study.data, *study.external])
     if study.ray:
         require_extra("ray", "ray", "--ray")
-    cohort = read_cohort(study)
-    is_table, classes = isinstance(cohort.inputs, Measurements), list(cohort.classes)
-    kind: Kind = "table" if is_table else "scans"
-    entries = [find_model(name, kind) for name in study.models(kind)]
-    if study.weights and sum(entry.name.startswith(TIMM) for entry in entries) != 1:
-        raise InputError(f"--weights needs one --model {TIMM}NAME, to say which network the file is for.")
-    has_network = any(entry.is_network for entry in entries)
-    study.check_classes(classes)
-    positive, on_positive = settle_positive(classes, study.positive, study.sensitivity)
-    run = provenance.of_cohort("train", cohort, study)
-    run.versions |= provenance.model_versions(study.models(kind), not is_table)
-    run.notes += on_positive + provenance.departures(run, study)
-    announce([f"Read {count(cohort.read, run.noun)}. Classes: {', '.join(classes)}.", *run.notes])
+    reader = ScanReader(Cache(study.cache), study.jobs, flatten=needs_flattening(study.models("scans")))
+    whole = read_cohort(study.data, study.external, study.only(ReadOptions), reader)
+    specs = _find_models(study, "table" if whole.dataset.scans is None else "scans")
+    study.check_classes(whole.classes)
+    positive, on_positive = settle_positive(whole.classes, study.positive, study.sensitivity)
+
+    run = provenance.of_cohort("train", whole, study, [library for spec in specs for library in spec.libraries])
+    run.notes += on_positive + provenance.departures(run, study.recorded, study.jobs)
+    announce([f"Read {count(whole.read, run.noun)}. Classes: {', '.join(whole.classes)}.", *run.notes])
     if folder.holds_run(out, run.fingerprint):
         say(f"{out} already holds this run.")
-        return Run(out)
-    if study.recorded and study.recorded.data != run.data_hashes:  # so its epochs may not suit
+        return out
+    if study.recorded and study.recorded.data != run.data_hashes:  # the recorded epochs may not suit other data
         study = study.model_copy(update={"recorded": None})
 
-    whole, (cohort, splitter, splits) = cohort, plan(cohort, study, has_network)
-    run.protocol = protocol(cohort, splits, has_network, positive, study)
-    run.notes += [*splits.notes, *run.protocol]
-    findings = cohort.findings + audit_content(cohort)
-    for line in (*splits.notes, *(f"{finding.severity}: {finding.message}" for finding in findings)):
-        say(line)
-    if isinstance(cohort.inputs, Measurements):
-        used = cohort.samples.index.isin(splits.final.seen)
-        run.sample_size, small = minimum_sample(cohort.inputs, cohort.samples, used)
-        findings += small
+    has_network = any(spec.average for spec in specs)
+    cohort, splitter, splits = plan(whole, study.only(SplitOptions), study.jobs, set_aside=has_network)
+    run.protocol = describe_splits(cohort.samples, splits, has_network, study.split_by)
+    run.protocol += describe_calibration(positive, study.only(ThresholdOptions))
+    run.notes += splits.notes + run.protocol
+    findings = _audit(cohort, splits, run)
 
-    # Finished fits serve a command that lists other models too, as long as the splits are the same.
-    alike = study.model_copy(update={"model": ["network"] * (has_network and splits.cross_validated)})
-    work = provenance.fingerprint(alike, [cohort.samples], cohort.inputs)
+    work = _work_key(study, cohort, has_network and splits.cross_validated)
+    trainer = Trainer(
+        cohort.dataset,
+        splitter,
+        splits,
+        positive,
+        synthetic=is_synthetic(cohort.samples["patient"].unique()),
+        options=study.only(ModelOptions),
+        thresholds=study.only(ThresholdOptions),
+        machine=study.only(Machine),
+        fit_cache=folder.fit_cache(out, work),
+        limits=study.recorded.training_limits if study.recorded else None,
+    )
+    scorer = Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs)
     with folder.writing(out, work) as staging:
-        trainer = Trainer(cohort, splitter, splits, positive, study, folder.workbench(out, work))
-        if study.ray:
-            from amsler.training.cluster import fit_on_cluster
-
-            fit_on_cluster(trainer, entries, run.versions)
-        trained, members, selection = _fit_and_select(trainer, entries)
-        predictions, history = _tables(trained, trainer)
-        selected = trained[selection.model]
-        findings += _unused(selected.unused, run.noun)
-        recorded = provenance.recorded(run, study, [fit for one in trained.values() for fit in one.fitted])
-        announce(on_hardware := provenance.other_hardware(recorded, study))
-        run.notes += on_hardware
-        results = assess(predictions, history, findings, cohort.read, run, study, selection, members)
-        columns = selected.classifiers[None].model.columns
-        results.predictors = columns.names if columns else []
-        for name, one in trained.items():
-            results.models[name].fitted = one.fitted
-            one.classifiers[None].save(folder.model_folder(staging / folder.MODELS, name))
-        write_csv(_splits_table(cohort, splits), staging / folder.SPLITS)
-        write_contents(cohort, columns, staging)
-        (staging / folder.STUDY).write_text(study.to_toml(recorded), encoding="utf-8")
-        exhibits = explain(trainer, trained, results, gather_exhibits(whole, results.findings))
-        publish(staging, results, exhibits, predictions, history)
-    return Run(out)
+        models, selection = _fit_all(trainer, specs, scorer, study.ray, run.versions)
+        _write_study(study, run, models, staging)
+        _write_models(trainer, models, selection, staging)
+        explanations = explain(cohort.dataset, models, selection.model, trainer.machine, study.seed)
+        table, history = combine(models)
+        evidence = Evidence(
+            Predictions(table, trainer.classes, positive, study.merges),
+            history,
+            findings + _unused(models[selection.model].unused, run.noun),
+            cohort.read,
+            run,
+            selection,
+            details={name: _details(name, model, explanations) for name, model in models.items()},
+            predictors=models[selection.model].final.model.inputs.columns.names,
+            cohort=explanations.characteristics,
+        )
+        results = assess(evidence, scorer)
+        write_tables(evidence, staging)
+        write_results(results, _exhibits(whole, results.findings, explanations), staging)
+    return out
 
 
-def _fit_and_select(
-    trainer: Trainer, entries: list[ModelSpec]
-) -> tuple[dict[str, CVResult], dict[str, str], Selection]:
-    """Every model by name, the ensemble that each member is part of, and the model that the run stands by."""
-    teams = {entry.name: trainer.train(entry, announce=not trainer.study.ray) for entry in entries}
-    trained = {name: one for team in teams.values() for name, one in team.items()}
-    members = {name: leader for leader, team in teams.items() for name in team if name != leader}
-    if len(teams) == 1:
-        return trained, members, Selection(entries[0].name)
-    selection = select(*_tables(trained, trainer), list(teams), scorer_of(trainer.study))
-    if selection.winners:
-        trained[selection.model] = _best_per_fold(selection, trained)
-    return trained, members, selection
+def _find_models(study: Study, kind: Kind) -> list[ModelSpec]:
+    study.check_recipe(kind)
+    specs = [find_model(name, kind) for name in study.models(kind)]
+    if study.weights and sum(spec.name.startswith(TIMM) for spec in specs) != 1:
+        raise InputError(f"--weights needs one --model {TIMM}NAME, to say which network the file is for.")
+    return specs
 
 
-def _tables(trained: dict[str, CVResult], trainer: Trainer) -> tuple[Predictions, pd.DataFrame]:
-    """All models' predictions and history."""
-    table = pd.concat([_in_ladder_order(one.predictions) for one in trained.values()], ignore_index=True)
-    predictions = Predictions(table, list(trainer.cohort.classes), trainer.positive, trainer.study.merges)
-    return predictions, pd.concat([one.history for one in trained.values()], ignore_index=True)
+def _audit(cohort: Cohort, splits: Splits, run: Provenance) -> list[Finding]:
+    """The findings on the data, which are told before the wait for training. Adds the sample size to `run`."""
+    findings = cohort.findings + audit_content(cohort)
+    announce([*splits.notes, *(f"{finding.severity}: {finding.message}" for finding in findings)])
+    if run.features:
+        is_used = cohort.samples.index.isin(splits.final.seen)
+        run.sample_size, too_small = minimum_sample(cohort.dataset.table, cohort.samples, is_used)
+        findings += too_small
+    return findings
 
 
-def _best_per_fold(selection: Selection, trained: dict[str, CVResult]) -> CVResult:
-    """The choice among models as a model of its own: each fold's winner, with the overall winner to store."""
-    classifiers, fitted = {}, []
-    for fold, name in (selection.winners or {}).items():
-        number = int(fold) if fold else None
-        classifiers[number] = trained[name].classifiers[number]
-        fit = next(one for one in trained[name].fitted if one.fold == number)
-        fitted.append(fit.model_copy(update={"choice": f"{name}: {fit.choice}"}))
-    predictions = selection.won(pd.concat([one.predictions for one in trained.values()]))
-    history = selection.won(pd.concat([one.history for one in trained.values()]))
-    return CVResult(classifiers, predictions.sort_values("fold", kind="stable"), history, fitted, unused=[])
+def _work_key(study: Study, cohort: Cohort, sets_patients_aside: bool) -> str:
+    """Finished fits also serve a command that lists other models, as long as the splits are the same."""
+    any_models = study.model_copy(update={"model": []})
+    return provenance.fingerprint(any_models, cohort.dataset, f"set aside: {sets_patients_aside}")
+
+
+def _fit_all(
+    trainer: Trainer, specs: list[ModelSpec], scorer: Scorer, ray: str | None, versions: dict[str, str]
+) -> tuple[dict[str, CVResult], Selection]:
+    if ray:
+        from amsler.training.cluster import fit_on_cluster
+
+        fit_on_cluster(ray, trainer, specs, versions)
+    models: dict[str, CVResult] = {}
+    for spec in specs:
+        models |= cross_validate(trainer, spec, announce_cached=not ray)
+    selection, selected = choose_model(trainer, models, scorer)
+    return models | {selection.model: selected}, selection
+
+
+def _write_study(study: Study, run: Provenance, models: dict[str, CVResult], where: Path) -> None:
+    """Adds a note to `run` if it repeats a study on other hardware."""
+    recorded = provenance.record(run, [fit for model in models.values() for fit in model.summaries], study.jobs)
+    notes = provenance.other_hardware(recorded, study.recorded)
+    announce(notes)
+    run.notes += notes
+    (where / folder.STUDY).write_text(study.to_toml(recorded), encoding="utf-8")
+
+
+def _write_models(trainer: Trainer, models: dict[str, CVResult], selection: Selection, where: Path) -> None:
+    """The final models, and the record of what they were developed on."""
+    for name, model in models.items():
+        model.final.save(model_folder(where / folder.MODELS, name))
+    write_csv(_splits_table(trainer.dataset.samples, trainer.splits), where / folder.SPLITS)
+    write_contents(trainer.dataset, models[selection.model].final.model.inputs.columns, where)
+
+
+def _splits_table(samples: pd.DataFrame, splits: Splits) -> pd.DataFrame:
+    parts = []
+    for number, fold in splits.numbered().items():
+        for split, rows in splits.rows(fold).items():
+            listed = np.setdiff1d(rows, fold.train) if split == "val" else rows  # inner folds are training rows
+            parts.append(samples[["id", "patient"]].iloc[listed].assign(split=split, fold=number or ""))
+    table = pd.concat(parts)
+    return table if splits.cross_validated else table.drop(columns="fold")
 
 
 def _unused(ids: list[str], noun: str) -> list[Finding]:
     message = f"To keep training short, {count(len(ids), noun)} of the training set were not used or scored."
-    return [Finding("not-trained-on", "info", message, singly(ids))] if ids else []
+    return [Finding("not-trained-on", "info", message, as_singletons(ids))] if ids else []
 
 
-def _in_ladder_order(table: pd.DataFrame) -> pd.DataFrame:
-    return table.sort_values("split", key=lambda splits: splits.map(SPLITS.index), kind="stable")
+def _details(name: str, model: CVResult, explanations: Explanations) -> dict[str, object]:
+    return {
+        "fitted": model.summaries,
+        "member_of": model.member_of,
+        "robustness": explanations.robustness.get(name, []),
+        "importance": explanations.importance.get(name, {}),
+        "rank_agreement": explanations.rank_agreement.get(name, {}),
+    }
 
 
-def _splits_table(cohort: Cohort, splits: Splits) -> pd.DataFrame:
-    parts = []
-    for number, fold in splits.numbered().items():
-        rows = splits.rows(fold)
-        rows["val"] = np.setdiff1d(rows.get("val", fold.train), fold.train)  # inner folds are training rows
-        parts += [cohort.samples.iloc[r].assign(split=split, fold=number or "") for split, r in rows.items()]
-    return pd.concat(parts)[["id", "patient", "split", *["fold"] * splits.cross_validated]]
+def _exhibits(whole: Cohort, findings: list[Finding], explanations: Explanations) -> Exhibits:
+    return replace(
+        gather_exhibits(whole.dataset, findings),
+        heat_maps=explanations.heat_maps,
+        prepared=explanations.prepared,
+        attributions=explanations.attributions,
+        profiles=explanations.profiles,
+    )

@@ -12,7 +12,7 @@ from amsler.stats.intervals import TAIL, Estimate, Z, percentile, spanning
 from amsler.stats.resampling import Scored, Statistic
 
 BINS = 10
-SMALLEST = 1e-12  # keeps the logarithm of a probability of 0 finite
+MIN_PROBABILITY = 1e-12  # keeps the logarithm of a probability of 0 finite
 SCALE_LIMITS = (0.02, 20.0)  # a positive scale never reverses a model's ranking
 
 
@@ -174,4 +174,4 @@ def _last_coefficient(design: Floats, outcome: Mask, scored: Scored, offset: Flo
 
 
 def _log(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, SMALLEST))
+    return np.log(np.maximum(probabilities, MIN_PROBABILITY))

@@ -73,7 +73,7 @@ def curve(positive: Mask, score: Floats) -> dict[str, list[float]]:
     return {name: values[kept].round(4).tolist() for name, values in points.items()}
 
 
-def call(probabilities: Floats, positive: int | None, threshold: float | Floats | None) -> Ints:
+def predict_classes(probabilities: Floats, positive: int | None, threshold: float | Floats | None) -> Ints:
     """Each row's predicted class, from (rows, classes) of probabilities.
 
     With two classes and a threshold, it is `positive` from the threshold up. Otherwise it is the likeliest class.

@@ -6,7 +6,7 @@ from scipy import special
 from amsler.arrays import Floats, Ints, Mask
 
 
-def by_cut(ordered: Floats, member: Mask) -> float:
+def ks_distance(ordered: Floats, member: Mask) -> float:
     """The Kolmogorov-Smirnov distance between the two sets, for values in rising order."""
     if member.all() or not member.any():
         return 0.0
@@ -17,7 +17,7 @@ def by_cut(ordered: Floats, member: Mask) -> float:
     return float(gaps.max())
 
 
-def by_level(level: Ints, member: Mask) -> float:
+def total_variation_distance(level: Ints, member: Mask) -> float:
     """The total variation distance between the two sets, for categories numbered from 0."""
 
     def frequencies(rows: Mask) -> Floats:
@@ -26,7 +26,7 @@ def by_level(level: Ints, member: Mask) -> float:
     return float(abs(frequencies(member) - frequencies(~member)).sum() / 2)
 
 
-def chance_of(distance: float, patients: int, others: int, levels: int = 2) -> float:
+def p_value_bound(distance: float, patients: int, others: int, levels: int = 2) -> float:
     """An upper bound on the p value of either distance, between sets of `patients` and of `others` patients."""
     if not (patients and others):
         return 1.0

@@ -20,9 +20,9 @@ from starlette.exceptions import HTTPException
 
 from amsler.config import Machine, Study
 from amsler.errors import InputError
-from amsler.inference.predictor import open_model
+from amsler.run.stored import open_model
 from amsler.web.guard import Guard, refusal
-from amsler.web.service import MOST_ROWS, About, Answers, PredictionService, describe
+from amsler.web.service import MAX_ROWS, About, Answers, PredictionService, describe
 
 PAGE = {
     "/": ("web/page/index.html", "text/html"),
@@ -34,10 +34,10 @@ NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_span
 
 
 class Rows(BaseModel):
-    rows: list[dict[str, str | int | float | None]] = Field(min_length=1, max_length=MOST_ROWS)
+    rows: list[dict[str, str | int | float | None]] = Field(min_length=1, max_length=MAX_ROWS)
 
 
-def make_app(desk: PredictionService, guard: Guard) -> FastAPI:
+def make_app(service: PredictionService, guard: Guard) -> FastAPI:
     # FastAPI's own pages of documentation would load scripts from the internet.
     pages: dict[str, Any] = {"openapi_url": "/api/openapi.json", "docs_url": None, "redoc_url": None}
     app = FastAPI(title="Amsler", version=version("amsler"), telemetry=NO_TELEMETRY, **pages)
@@ -46,15 +46,15 @@ def make_app(desk: PredictionService, guard: Guard) -> FastAPI:
 
     @app.get("/api/model")
     async def model() -> About:
-        return desk.about
+        return service.about
 
     @app.post("/api/files")
     async def answer_files(files: list[UploadFile]) -> Answers:
-        return await in_turn(desk.files, [(one.filename or "", one.file) for one in files])
+        return await in_turn(service.files, [(upload.filename or "", upload.file) for upload in files])
 
     @app.post("/api/rows")
     async def answer_rows(given: Rows) -> Answers:
-        return await in_turn(desk.rows, given.rows)
+        return await in_turn(service.rows, given.rows)
 
     async def page(request: Request) -> Response:
         path, kind = PAGE[request.scope["path"]]
@@ -74,28 +74,36 @@ async def _as_refusal(request: Request, error: Exception) -> Response:
     return refusal(error.status_code, error.detail) if isinstance(error, HTTPException) else refusal(400, str(error))
 
 
-def serve(run: Path, host: str, port: int, max_upload: float, **settings: Any) -> None:
-    """Until it is interrupted."""
-    study, (predictor, name, results) = Study.of(data=run, **settings), open_model(run)
-    desk = PredictionService(
-        predictor, describe(predictor, name, results), Machine(jobs=study.jobs, device=study.device)
-    )
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+def serve(run: Path, host: str, port: int, max_upload: float, device: str | None, jobs: int | None) -> None:
+    """Run until interrupted."""
+    machine = Study.of(data=run, device=device, jobs=jobs).only(Machine)
+    predictor, name, results = open_model(run)
+    service = PredictionService(predictor, describe(predictor, name, results), machine)
+    listener = _listen(host, port)
     address, port = listener.getsockname()[:2]
-    bound, names = ipaddress.ip_address(address), {host.lower()}
-    token = os.environ.get("AMSLER_TOKEN") or (None if bound.is_loopback else secrets.token_urlsafe(24))
-    if bound.is_unspecified:
-        names.add(host := socket.gethostname().lower())
-    # A fragment is never sent, so the token stays out of logs.
-    link = f"http://{f'[{host}]' if ':' in host else host}:{port}/" + (f"#{quote(token)}" if token else "")
-    print(f"Open {link}\nPress Ctrl+C to stop.", flush=True)
+    bound = ipaddress.ip_address(address)
+    token = os.environ.get("AMSLER_TOKEN") or None
+    if token is None and not bound.is_loopback:
+        token = secrets.token_urlsafe(24)
+    shown_host = socket.gethostname().lower() if bound.is_unspecified else host
+
+    print(f"Open {_link(shown_host, port, token)}\nPress Ctrl+C to stop.", flush=True)
     if not bound.is_loopback:
-        print(
-            "Other machines can connect with that token. Traffic is not encrypted: use a network you trust.", flush=True
-        )
-    app = make_app(desk, Guard(names, token, round(max_upload * 1e6)))
+        warning = "Other machines can connect with that token. Traffic is not encrypted: use a network you trust."
+        print(warning, flush=True)
+    app = make_app(service, Guard({host.lower(), shown_host.lower()}, token, round(max_upload * 1e6)))
     config = uvicorn.Config(app, log_level="warning", server_header=False, proxy_headers=False, ws="none")
     uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+
+
+def _link(host: str, port: int, token: str | None) -> str:
+    address = f"[{host}]" if ":" in host else host
+    fragment = f"#{quote(token)}" if token else ""  # a fragment is never sent, so the token stays out of logs
+    return f"http://{address}:{port}/{fragment}"

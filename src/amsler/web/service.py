@@ -14,25 +14,26 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from amsler.config import Data, Machine, Study
-from amsler.data.imaging.scan_lists import FRAME
-from amsler.data.imaging.scans import Scans, is_scan
-from amsler.data.sources import Source
+from amsler.config import Data, Machine, ReadOptions
+from amsler.data.dataset import VOLUME_FIELDS, Dataset
 from amsler.errors import AmbiguityError, InputError, listing
 from amsler.explain.heat_maps import on_originals
 from amsler.inference.predictor import Predictor
+from amsler.inference.reasons import REASON
 from amsler.io.recording import MAX_FRAMES
-from amsler.models.tabular.model import TableModel
+from amsler.io.scan_files import is_scan
 from amsler.report import answer, manuscript
 from amsler.report.anonymous import anonymous
 from amsler.report.pictures import data_uri, overlay
 from amsler.results.predictions import CALIBRATED
 from amsler.results.schema import Results
 
-MOST_ROWS = 1_000
-MOST_TABLE_BYTES = 20_000_000
-MOST_HEAT_MAPS = 12
+MAX_ROWS = 1_000
+MAX_TABLE_BYTES = 20_000_000
+MAX_HEAT_MAPS = 12
 REASONS = 3
+MAX_NAME_LENGTH = 60
+_UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f:*?"<>|\ud800-\udfff]')
 
 
 class About(BaseModel):
@@ -56,6 +57,8 @@ class Case(BaseModel):
     unfamiliar_reason: str
     reasons: list[str] = []
     heat_map: str | None = None  # a data URI
+    volume: str | None = None  # the id of the volume that it is a slice of
+    slice: int | None = None
 
 
 class Eye(BaseModel):
@@ -79,108 +82,118 @@ class PredictionService:
     about: About
     machine: Machine
 
+    @property
+    def reads_scans(self) -> bool:
+        return self.predictor.classifier.model.inputs.scans
+
     def files(self, uploads: Sequence[tuple[str, BinaryIO]]) -> Answers:
         with _scratch() as scratch:
             paths = [_save(name, file, scratch / "upload") for name, file in uploads]
-            if self.about.columns is None:  # always as a folder, so that no uploaded list can name this machine's files
+            if self.reads_scans:  # always as a folder, so that no uploaded list can name this machine's files
                 others = [path.name for path in paths if path.name.startswith(".") or not is_scan(path)]
-                notes = [f"Passed over, as no scan: {listing(others)}."] * bool(others)
+                notes = [f"Passed over, as no scan: {listing(others)}."] if others else []
                 return self._answer(scratch / "upload", scratch, MAX_FRAMES, notes)
-            if len(paths) != 1 or paths[0].stat().st_size > MOST_TABLE_BYTES:
-                raise InputError(f"Send one table at a time, of at most {MOST_TABLE_BYTES // 10**6} MB.")
-            return self._answer(paths[0], scratch, MOST_ROWS, [])
+            if len(paths) != 1 or paths[0].stat().st_size > MAX_TABLE_BYTES:
+                raise InputError(f"Send one table at a time, of at most {MAX_TABLE_BYTES // 10**6} MB.")
+            return self._answer(paths[0], scratch, MAX_ROWS, [])
 
     def rows(self, rows: list[dict[str, Any]]) -> Answers:
-        if self.about.columns is None:
+        if self.reads_scans:
             raise InputError("This model works on scans, not on measurements.")
         with _scratch() as scratch:
-            return self._answer(pd.DataFrame(rows, dtype=object), scratch, MOST_ROWS, [])
+            return self._answer(pd.DataFrame(rows, dtype=object), scratch, MAX_ROWS, [])
 
-    def _answer(self, data: Data, scratch: Path, most: int, notes: list[str]) -> Answers:
-        study = Study.of(data=data, cache=scratch / "cache", **vars(self.machine))
-        source = self.predictor.read(study)
-        if len(source.samples) > most:
-            raise InputError(
-                f"That is {len(source.samples):,} samples. Send at most {most:,}, or use `amsler predict`."
-            )
-        table = self.predictor.answer(source, study, 0 if self.about.columns is None else REASONS)
-        cases = [
-            Case(
-                **{name: row[name] for name in ("id", "predicted", "unfamiliar", "unfamiliar_reason")},
-                probabilities={name: row[CALIBRATED + name] for name in self.about.classes if row["predicted"]},
-                reasons=[text for name, text in row.items() if name.startswith("reason_") and text],
-            )
-            for row in table.to_dict("records")
-        ]
-        eyes = _eyes(table)
-        self._add_heat_maps(cases, eyes, source)
-        notes = notes + source.on_cells + [finding.message for finding in source.findings]
+    def _answer(self, data: Data, scratch: Path, limit: int, notes: list[str]) -> Answers:
+        source = self.predictor.read(data, ReadOptions(), scratch / "cache", self.machine.jobs)
+        dataset = source.dataset
+        if len(dataset) > limit:
+            raise InputError(f"That is {len(dataset):,} samples. Send at most {limit:,}, or use `amsler predict`.")
+        table = self.predictor.answer(dataset, self.machine, REASONS if self.about.columns else 0)
+        eyes = _eyes(dataset, table)
+        heat_maps = self._heat_maps(dataset, table, eyes) if self.reads_scans else {}
+        rows = table.join(dataset.samples[VOLUME_FIELDS]).to_dict("records")
+        cases = [self._case(row, heat_maps.get(number)) for number, row in enumerate(rows)]
+        notes = notes + source.cell_notes + [finding.message for finding in source.findings]
         notes = [_for_the_page(note, scratch) for note in notes]
         return Answers(cases=cases, eyes=eyes, notes=notes, verdict=self.about.verdict, synthetic=self.about.synthetic)
 
-    def _add_heat_maps(self, cases: list[Case], eyes: list[Eye], source: Source) -> None:
-        """Of single scans, and of the slices that drove a volume's answer."""
-        if not isinstance(source.inputs, Scans):
-            return
-        driving, volumes = {f"{eye.id}{FRAME}{n}" for eye in eyes for n in eye.slices}, {eye.id for eye in eyes}
-        rows = [k for k, one in enumerate(cases) if one.id in driving or one.id.rpartition(FRAME)[0] not in volumes]
-        rows = rows[:MOST_HEAT_MAPS]
-        called = [cases[row].predicted for row in rows]
-        maps = on_originals(self.predictor.classifier, source.inputs[np.array(rows)], called, self.machine)
-        for row, (greys, heat) in zip(rows, maps, strict=False):
-            cases[row].heat_map = data_uri(overlay(greys, heat))
+    def _case(self, row: dict[str, Any], heat_map: str | None) -> Case:
+        return Case(
+            id=row["id"],
+            predicted=row["predicted"],
+            probabilities={name: row[CALIBRATED + name] for name in self.about.classes} if row["predicted"] else {},
+            unfamiliar=row["unfamiliar"],
+            unfamiliar_reason=row["unfamiliar_reason"],
+            reasons=[text for name, text in row.items() if name.startswith(REASON) and text],
+            heat_map=heat_map,
+            volume=row["volume"] or None,
+            slice=row["slice"] or None,
+        )
+
+    def _heat_maps(self, dataset: Dataset, table: pd.DataFrame, eyes: list[Eye]) -> dict[int, str]:
+        """By row, data URIs for single scans and for the slices that decided a volume's answer."""
+        deciding = {(eye.id, number) for eye in eyes for number in eye.slices}
+        places = zip(dataset.samples["volume"], dataset.samples["slice"], strict=True)
+        rows = [row for row, (volume, number) in enumerate(places) if not volume or (volume, number) in deciding]
+        rows = rows[:MAX_HEAT_MAPS]
+        predicted = table["predicted"].iloc[rows].tolist()
+        maps = on_originals(self.predictor.classifier, dataset[np.array(rows)], predicted, self.machine)
+        return {row: data_uri(overlay(image, heat)) for row, (image, heat) in zip(rows, maps, strict=False)}
 
 
 def describe(predictor: Predictor, name: str, results: Results | None) -> About:
-    classifier, columns = predictor.classifier, None
-    if isinstance(model := classifier.model, TableModel):
-        levels = ([one for one in own if one.strip()] for own in model.encoder.levels)
-        columns = dict.fromkeys(model.columns.numeric) | dict(zip(model.columns.categorical, levels, strict=True))
-    verdict, words, scores, limits = (
-        "unknown",
-        "This model is apart from its run, so nothing shows how good it is.",
-        "",
-        [],
-    )
-    if results is not None:
-        results = anonymous(results).model_copy(update={"selected": name})
-        account = manuscript.Account(results)
-        verdict, scores, limits = account.model.verdict, account.scores, manuscript.limits(results, account.model)
-        scores = " ".join([scores, *answer.thresholds(results, account.model)])
-        words = answer.VERDICTS[verdict]
-    return About(
+    classifier = predictor.classifier
+    model = classifier.model
+    columns = dict.fromkeys(model.inputs.columns.numeric) | model.categories
+    about = About(
         name=name,
         classes=classifier.classes,
         positive=classifier.positive,
         threshold=classifier.threshold,
-        columns=columns,
+        columns=columns or None,
         synthetic=classifier.synthetic,
-        verdict=verdict,
-        verdict_in_words=words,
-        scores=scores,
-        limits=[*limits, manuscript.NOT_A_DEVICE],
+        verdict="unknown",
+        verdict_in_words="This model is apart from its run, so nothing shows how good it is.",
+        scores="",
+        limits=[manuscript.NOT_A_DEVICE],
     )
+    if results is None:
+        return about
+    results = anonymous(results).model_copy(update={"selected": name})
+    account = manuscript.Account(results)
+    from_its_run = {
+        "verdict": account.model.verdict,
+        "verdict_in_words": answer.VERDICTS[account.model.verdict],
+        "scores": " ".join([account.scores, *answer.thresholds(results, account.model)]),
+        "limits": [*manuscript.limits(results, account.model), manuscript.NOT_A_DEVICE],
+    }
+    return about.model_copy(update=from_its_run)
 
 
-def _eyes(table: pd.DataFrame) -> list[Eye]:
-    if "eye_predicted" not in table:
-        return []
-    rows = table.assign(id=table["id"].str.rpartition(FRAME)[0]).query("eye_predicted != ''")
-    return [
-        Eye(id=row.id, eye=row.eye, predicted=row.eye_predicted, slices=row.eye_slices.split())
-        for row in rows.drop_duplicates(["id", "eye"]).itertuples()
-    ]
+def _eyes(dataset: Dataset, table: pd.DataFrame) -> list[Eye]:
+    eyes = []
+    for rows in dataset.volumes():
+        first = table.iloc[rows[0]]
+        volume = dataset.samples["volume"].iloc[rows[0]]
+        eyes.append(
+            Eye(id=volume, eye=first["eye"], predicted=first["eye_predicted"], slices=first["eye_slices"].split())
+        )
+    return eyes
 
 
 def _save(name: str, file: BinaryIO, folder: Path) -> Path:
-    """Under its own name, as far as that is safe. A second file of one name goes into a numbered folder."""
-    name = re.sub(r'[\x00-\x1f:*?"<>|\ud800-\udfff]', "_", PureWindowsPath(name).name)[-60:].rstrip(". ") or "unnamed"
-    homes = (folder / f"({copy})" if copy > 1 else folder for copy in range(1, 10**6))
-    path = next(home / name for home in homes if not (home / name).exists() and not home.is_file())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as target:
+    """Save an upload under its own name, as far as that is safe. A second of one name goes into a numbered folder."""
+    name = _UNSAFE_IN_A_NAME.sub("_", PureWindowsPath(name).name)
+    name = name[-MAX_NAME_LENGTH:].rstrip(". ") or "unnamed"
+    home = folder
+    number = 1
+    while home.is_file() or (home / name).exists():
+        number += 1
+        home = folder / f"({number})"
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / name).open("xb") as target:
         shutil.copyfileobj(file, target)
-    return path
+    return home / name
 
 
 @contextmanager

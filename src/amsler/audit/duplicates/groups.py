@@ -1,15 +1,15 @@
-"""Are any samples copies of one another, and do patients or copies cross the user's splits?"""
+"""Are any samples duplicates of one another, and do patients or duplicates cross the user's splits?"""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from amsler.arrays import Ints, Mask
 from amsler.audit.duplicates.rows import duplicate_rows
-from amsler.audit.duplicates.scans import connected, duplicate_scans
+from amsler.audit.duplicates.scans import connected_components, duplicate_scans
 from amsler.data.cohort import Cohort
-from amsler.data.measurements import Measurements
 from amsler.data.splits import split_ranks
 from amsler.findings import Finding, count
 from amsler.names import NO_PATIENT
@@ -17,46 +17,51 @@ from amsler.names import NO_PATIENT
 
 @dataclass(frozen=True)
 class LeakageGroups:
-    """Numbers for the samples, equal for those that belong together."""
+    """Numbers for the samples, which are equal for those that no split may part."""
 
     patient: Ints
-    copy: Ints
+    duplicate: Ints
 
     @classmethod
-    def of(cls, cohort: Cohort, jobs: int) -> "LeakageGroups":
-        if isinstance(cohort.inputs, Measurements):
-            copy = duplicate_rows(cohort.inputs.without_columns(set().union(*cohort.absent.values())))
+    def of(cls, cohort: Cohort, jobs: int) -> Self:
+        """Samples with scans are duplicates if their scans are. Others are if their columns are."""
+        dataset = cohort.dataset
+        if dataset.scans is not None:
+            duplicate = duplicate_scans(dataset.scans, jobs)
         else:
-            copy = duplicate_scans(cohort.inputs, jobs)
-        return cls(pd.factorize(cohort.samples["patient"], sort=True)[0], copy)
+            duplicate = duplicate_rows(dataset.table.without_columns(cohort.absent_columns))
+        return cls(pd.factorize(dataset.samples["patient"], sort=True)[0], duplicate)
 
     @property
     def group(self) -> Ints:
-        """One patient's samples, and with them those of any patient who shares a copy."""
+        """One patient's samples, and with them those of any patient who shares a duplicate."""
         patients = self.patient.max() + 1
-        return connected(patients + self.copy.max() + 1, self.patient, patients + self.copy)[self.patient]
+        nodes = patients + self.duplicate.max() + 1  # each sample links its patient to its set of duplicates
+        return connected_components(nodes, self.patient, patients + self.duplicate)[self.patient]
 
 
-def check_duplicates(cohort: Cohort, kin: LeakageGroups) -> list[Finding]:
-    """A finding fails where rows reach into a later split."""
+def check_duplicates(cohort: Cohort, leakage: LeakageGroups) -> list[Finding]:
+    """A finding fails where samples reach into a later split."""
     samples = cohort.samples
+    duplicate = leakage.duplicate
     rank = split_ranks(samples["split"])
-    copied = np.bincount(kin.copy)[kin.copy] > 1
-    leaking = np.isin(kin.copy, kin.copy[reaches_later(kin.copy, rank)])
-    known = samples["label"].where(samples["label"].isin(cohort.classes))
-    named = ~samples["patient"].str.startswith(NO_PATIENT).to_numpy(bool)
+    is_duplicated = np.bincount(duplicate)[duplicate] > 1
+    is_leaking = np.isin(duplicate, duplicate[reaches_later(duplicate, rank)])
+    has_patient_id = ~samples["patient"].str.startswith(NO_PATIENT).to_numpy(bool)
+    trained_label = samples["label"].where(samples["label"].isin(cohort.classes))
+    is_conflicting = trained_label.groupby(duplicate).transform("nunique").to_numpy() > 1
 
     findings = []
-    if groups := _id_groups(samples, kin.copy, leaking):
+    if groups := _id_groups(samples, duplicate, is_leaking):
         message = f"{count(len(groups), 'sample')} occurred in two splits, as copies."
         findings.append(Finding("duplicate", "fail", message, groups))
-    if groups := _id_groups(samples, kin.copy, copied & ~leaking):
+    if groups := _id_groups(samples, duplicate, is_duplicated & ~is_leaking):
         message = f"{count(len(groups), 'sample')} occurred more than once, as copies."
         findings.append(Finding("duplicate", "caution", message, groups))
-    if groups := _id_groups(samples, kin.patient, reaches_later(kin.patient, rank) & named):
+    if groups := _id_groups(samples, leakage.patient, reaches_later(leakage.patient, rank) & has_patient_id):
         message = f"{count(len(groups), 'patient')} had samples in two splits."
         findings.append(Finding("patient-overlap", "fail", message, groups))
-    if groups := _id_groups(samples, kin.copy, known.groupby(kin.copy).transform("nunique").to_numpy() > 1):
+    if groups := _id_groups(samples, duplicate, is_conflicting):
         message = f"In {count(len(groups), 'case')}, copies of one sample have different labels. One of them is wrong."
         findings.append(Finding("label-conflict", "caution", message, groups))
     return findings

@@ -26,7 +26,7 @@ def row_keys(table: Measurements) -> Array:
     return np.array(keys, object)
 
 
-def telling(table: Measurements) -> Mask:
+def distinctive_rows(table: Measurements) -> Mask:
     """Which rows are too distinctive to be repeated by chance. Narrow tables of categories repeat innocently."""
     columns = table.by_name().values()
     if not columns:
@@ -44,7 +44,7 @@ def duplicate_rows(table: Measurements) -> Ints:
     """A group number for each row, which its duplicates share."""
     by_contents = pd.factorize(row_keys(table))[0]
     unshared = len(table) + np.arange(len(table))
-    return np.where(telling(table), by_contents, unshared)
+    return np.where(distinctive_rows(table), by_contents, unshared)
 
 
 def _log_match_probability(column: Array) -> Floats:

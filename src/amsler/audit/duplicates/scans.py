@@ -11,7 +11,7 @@ from amsler.audit.duplicates.filters import halve
 from amsler.audit.duplicates.landmarks import DescriptorCompressor, Landmarks, find_landmarks
 from amsler.audit.duplicates.shortlist import CandidatePair, shortlist
 from amsler.data.imaging.scans import Scans
-from amsler.progress import in_parallel
+from amsler.parallel import in_parallel
 
 BATCH_SIZE = 16
 MAX_SCANS_FOR_COMPRESSOR = 64
@@ -26,10 +26,10 @@ def duplicate_scans(scans: Scans, jobs: int) -> Ints:
         pairs = _duplicate_pairs(scans[distinct], jobs)
     first = np.array([pair.first for pair in pairs], int)
     second = np.array([pair.second for pair in pairs], int)
-    return connected(len(distinct), first, second)[position_in_distinct]
+    return connected_components(len(distinct), first, second)[position_in_distinct]
 
 
-def connected(size: int, first: Ints, second: Ints) -> Ints:
+def connected_components(size: int, first: Ints, second: Ints) -> Ints:
     """The connected component of each of `size` nodes, in the graph with an edge from `first[i]` to `second[i]`."""
     from scipy import sparse
     from scipy.sparse import csgraph

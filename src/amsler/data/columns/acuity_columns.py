@@ -10,7 +10,7 @@ from amsler.arrays import Floats
 from amsler.config import AcuityScale
 from amsler.errors import AmbiguityError, InputError
 from amsler.io import acuity
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.io.tables import Table
 
 # A quick search for Snellen fractions and low-vision codes, so that most columns need not be parsed
@@ -36,7 +36,7 @@ def holds_acuities(table: Table, column: str) -> bool:
 
     cells = set(table.measured(column)) - {""}
     written = [cell for cell in cells if acuity.is_acuity_in_words(cell)]
-    n_plain = sum(np.isfinite(roughly(cell)) for cell in cells)
+    n_plain = sum(np.isfinite(guess_number(cell)) for cell in cells)
     if is_named:
         return bool(written) and len(written) + n_plain > len(cells) / 2
 
@@ -60,8 +60,8 @@ class Acuities:
     def from_table(cls, table: Table, column: str) -> Self:
         """Parse the column. Raise at the first cell that is neither a number nor an acuity."""
         cells = table.measured(column)
-        logmar = {cell: value for cell in set(cells) if (value := acuity.written_out(cell)) is not None}
-        unreadable = {cell for cell in set(cells) - {"", *logmar} if np.isnan(roughly(cell))}
+        logmar = {cell: value for cell in set(cells) if (value := acuity.parse_notation(cell)) is not None}
+        unreadable = {cell for cell in set(cells) - {"", *logmar} if np.isnan(guess_number(cell))}
         if unreadable:
             index = next(index for index, cell in enumerate(cells) if cell in unreadable)
             problem = f"{cells[index]!r} is not a visual acuity such as 20/40, 6/12 or CF. Correct or empty the cell."

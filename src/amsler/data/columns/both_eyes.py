@@ -24,7 +24,7 @@ _EYE_IN_NAME = re.compile(
 )
 
 
-def by_eye(table: Table, label: str | None, needed: Collection[str] = ()) -> Table:
+def one_row_per_eye(table: Table, label: str | None, needed: Collection[str] = ()) -> Table:
     """Give each eye its own row, if the `label` or a column that a model has `needed` exists only once for each eye.
 
     Any other table is returned as it is.

@@ -13,7 +13,7 @@ from amsler.data.columns.outliers import MISSING_CODES, find_implausible, find_m
 from amsler.errors import AmbiguityError
 from amsler.findings import count
 from amsler.io.acuity import is_named_as_acuity
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.io.tables import Table
 
 MAX_CELLS_NAMED = 10  # in one note
@@ -37,7 +37,7 @@ class Coding:
 
 
 def read_numbers(
-    table: Table, column: str, options: ReadOptions, trained: Coding | None = None, usual: Sequence[float] = ()
+    table: Table, column: str, options: ReadOptions, trained: Coding | None = None, training_range: Sequence[float] = ()
 ) -> tuple[Floats, Coding, list[str]]:
     """Return the column's values (rows,), how they were read, and notes for the user.
 
@@ -50,7 +50,7 @@ def read_numbers(
         scales = None
         is_acuity = holds_acuities(table, column) or is_named_as_acuity(column)
     if scales:  # the range in training is on the model's scale, which the cells may not be on
-        usual = LETTERS_RANGE if scales.typed == "letters" else LOGMAR_OR_DECIMAL_RANGE
+        training_range = LETTERS_RANGE if scales.typed == "letters" else LOGMAR_OR_DECIMAL_RANGE
     acuities = Acuities.from_table(table, column) if is_acuity else None
     values = acuities.plain if acuities else table.numbers(column)
 
@@ -59,7 +59,7 @@ def read_numbers(
     notes: list[str] = []
     if not as_typed:
         trained_codes = trained.codes if trained else []
-        codes = sorted({*find_missing_codes(values, usual), *trained_codes})
+        codes = sorted({*find_missing_codes(values, training_range), *trained_codes})
         values, notes = _clean(table, column, values, codes, keep_implausible=trained is not None)
 
     if acuities is None:
@@ -74,7 +74,7 @@ def read_labels(table: Table, column: str, options: ReadOptions) -> tuple[list[s
     if _is_as_typed(table, column, options):
         return labels, []
 
-    numbers = {label: roughly(label) for label in set(labels) - {""}}
+    numbers = {label: guess_number(label) for label in set(labels) - {""}}
     values = np.array([numbers.get(label, np.nan) for label in labels])
     are_classes_words = np.isnan(list(numbers.values())).sum() >= 2
     if are_classes_words:

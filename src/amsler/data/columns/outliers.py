@@ -37,13 +37,13 @@ MAX_AGE = 120
 MAX_USUAL_AGE = 110
 
 
-def find_missing_codes(values: Floats, usual: Sequence[float] = ()) -> list[float]:
+def find_missing_codes(values: Floats, training_range: Sequence[float] = ()) -> list[float]:
     """The customary codes that lie apart from a column's other values (rows,): 99 in IOP, but not in age.
 
     For later data, `usual` is the column's range in training, since a single row shows no range.
     """
     is_candidate = np.isin(values, MISSING_CODES)
-    others = np.append(values[~is_candidate & ~np.isnan(values)], usual)
+    others = np.append(values[~is_candidate & ~np.isnan(values)], training_range)
     if not is_candidate.any() or not len(others) or others.min() == others.max():
         return []
 

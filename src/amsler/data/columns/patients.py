@@ -14,9 +14,9 @@ from amsler.arrays import Array
 from amsler.config import ReadOptions
 from amsler.data.columns import column_kinds as kinds
 from amsler.data.columns.resemblance import Resemblance
-from amsler.data.imaging.scan_names import FEWEST_PATIENTS, patients_in_names
+from amsler.data.imaging.scan_names import MIN_PATIENTS, patients_in_names
 from amsler.errors import AmbiguityError, listing
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.io.tables import Table
 from amsler.names import key
 
@@ -151,7 +151,7 @@ class PatientFinder:
                     return column
             elif is_numeric or has_many_groups:
                 if is_numeric:  # so that the groups sort by value
-                    groups = np.array([roughly(cell) for cell in cells])
+                    groups = np.array([guess_number(cell) for cell in cells])
                 if self._resemblance.in_measurements(groups, column) and not self._are_duplicates(groups):
                     doubtful[column] = len(sizes)
         if doubtful:
@@ -207,7 +207,7 @@ class PatientFinder:
         """Whether the column is mostly filled, names enough patients, and gives some of them several rows."""
         patients = set(self.patients(column))
         is_filled = self.table.text(column).count("") <= MAX_EMPTY_SHARE * len(self.table)
-        return is_filled and len(patients - {""}) >= FEWEST_PATIENTS and len(patients) < len(self.table)
+        return is_filled and len(patients - {""}) >= MIN_PATIENTS and len(patients) < len(self.table)
 
     @cached_property
     def _resemblance(self) -> Resemblance:
@@ -216,7 +216,7 @@ class PatientFinder:
 
 
 def _is_mostly_numeric(cells: list[str]) -> bool:
-    return np.isfinite([roughly(cell) for cell in cells[: kinds.CELLS_SAMPLED]]).mean() > 0.5
+    return np.isfinite([guess_number(cell) for cell in cells[: kinds.CELLS_SAMPLED]]).mean() > 0.5
 
 
 def _could_be_rows_per_patient(sizes: pd.Series) -> bool:

@@ -12,8 +12,8 @@ from amsler.data.columns import redcap
 from amsler.data.columns.acuity_columns import holds_acuities
 from amsler.data.columns.later_visits import later_columns
 from amsler.data.columns.outcome_forms import Outcome
-from amsler.data.columns.own_split import holds_split
 from amsler.data.columns.roles import Roles, match_columns
+from amsler.data.columns.user_split import holds_split
 from amsler.data.measurements import Columns
 from amsler.errors import AmbiguityError, InputError, listing
 from amsler.findings import Finding

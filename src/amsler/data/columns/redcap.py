@@ -40,7 +40,7 @@ def record_column(table: Table) -> str | None:
     return next(iter(table.columns))
 
 
-def joined_forms(table: Table, record: str, options: ReadOptions, wanted: list[str]) -> Table:
+def join_forms(table: Table, record: str, options: ReadOptions, wanted: list[str]) -> Table:
     """Return a row for each instance of the main repeating form, filled in from the forms that occur only once.
 
     An examination without that form keeps one row. Other repeating forms are skipped. `record` is the column of the

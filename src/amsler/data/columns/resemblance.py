@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from amsler.arrays import Array, Floats, Ints, Mask
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.io.tables import Table
 
 MAX_ROWS = 3_000
@@ -35,7 +35,7 @@ class Resemblance:
         step = 1 + len(columns) // MAX_COLUMNS_TRIED
         for column in columns[::step]:
             cells = table.columns[column][:MAX_ROWS]
-            values = {cell: roughly(cell) for cell in set(cells)}
+            values = {cell: guess_number(cell) for cell in set(cells)}
             rank = pd.Series([values[cell] for cell in cells]).rank()
             if rank.nunique() >= MIN_DISTINCT_VALUES:
                 ranks[column] = (rank / rank.std()).to_numpy()[rows]

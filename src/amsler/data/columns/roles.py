@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from amsler.config import ReadOptions
 from amsler.data.columns import column_kinds as kinds
-from amsler.data.columns.own_split import find_split
 from amsler.data.columns.patients import NO_COLUMN, PatientFinder
+from amsler.data.columns.user_split import find_split
 from amsler.errors import AmbiguityError, InputError, listing
 from amsler.io.tables import Table
 from amsler.names import EYE_SPELLINGS, key, words

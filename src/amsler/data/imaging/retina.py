@@ -39,7 +39,7 @@ OUTLIER_DISTANCE = 0.02  # of the height. Columns that lie further from the para
 
 # The band that is kept. Past any of the last three limits the image is taken to be no B-scan, and is left whole.
 MARGIN = 0.04  # of the height, above and below the tissue
-SHORTEST = 0.4  # of the height. A shorter band is extended to this.
+MIN_BAND_HEIGHT = 0.4  # of the height. A shorter band is extended to this.
 MAX_BAND_HEIGHT = 0.85
 MIN_RETINA_WIDTH = 0.4  # the share of the columns that hold retina
 MAX_STRAY_SHARE = 0.25  # the share of the bright area that is not retina
@@ -134,7 +134,7 @@ def _fit_window(brightness: Floats, bright: Mask, retina: Mask) -> Window:
     parabola = _fit_robust_parabola(x[has_retina], centre_line)
 
     depths = (y - np.polyval(parabola, x))[retina]  # how far each pixel of the retina lies below the parabola
-    height = max(np.ptp(depths) + 2 * MARGIN, SHORTEST)
+    height = max(np.ptp(depths) + 2 * MARGIN, MIN_BAND_HEIGHT)
     if height > MAX_BAND_HEIGHT:
         return Window.whole()
     top_depth = (depths.min() + depths.max() - height) / 2  # centres the retina in the band

@@ -7,20 +7,20 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from amsler.config import Study
 from amsler.data.columns.resemblance import share_outcomes
 from amsler.data.columns.roles import Roles
+from amsler.data.dataset import Dataset, file_ids
 from amsler.data.imaging import folders
-from amsler.data.imaging.cache import Cache
+from amsler.data.imaging.reader import ScanReader
 from amsler.data.imaging.scan_names import eye_in_name, patients_in_names
-from amsler.data.imaging.scans import BLANK, Scans, read_files
+from amsler.data.imaging.scans import Scans
 from amsler.data.samples import note_on_names
 from amsler.errors import InputError, listing
-from amsler.findings import Finding, count, singly
+from amsler.findings import Finding, as_singletons, count
 from amsler.io.tables import Table
 
-DEEPEST_SEARCH = 3
-FRAME = "#"  # between a volume's path and a frame's number, in an id
+MAX_SEARCH_DEPTH = 3
+MAX_REASONS_SHOWN = 10
 
 
 def listed_files(table: Table, roles: Roles, folder: Path) -> list[str]:
@@ -32,7 +32,7 @@ def listed_files(table: Table, roles: Roles, folder: Path) -> list[str]:
     # Bare names, as in OCTDL's labels: look for each in the folders below the table.
     homes: dict[str, list[str]] = {}
     with suppress(PermissionError):  # a table of measurements may lie among other people's folders
-        for path in folders.walk(folder, depth=DEEPEST_SEARCH):
+        for path in folders.walk(folder, depth=MAX_SEARCH_DEPTH):
             for name in {path, PurePosixPath(path).name, PurePosixPath(path).stem}:
                 homes.setdefault(name, []).append(path)
     names = [cell.replace("\\", "/") for cell in table.text(roles.file_name)]
@@ -45,53 +45,63 @@ def listed_files(table: Table, roles: Roles, folder: Path) -> list[str]:
 
 
 def read_listed(
-    name: str, samples: pd.DataFrame, folder: Path, paths: list[str], study: Study, keep_blank: bool
-) -> tuple[pd.DataFrame, Scans, int, list[Finding]]:
-    """The readable scans' samples and pixels, how many were met, and a finding on the others.
+    name: str, files: pd.DataFrame, folder: Path, paths: list[str], reader: ScanReader, keep_blank: bool
+) -> tuple[Dataset, int, list[Finding]]:
+    """The readable B-scans, how many were met, and a finding on the others. `files` has a row for each path.
 
-    A blank picture can teach nothing, but `predict` keeps it to flag it, unless it would have a say in a volume.
+    A blank picture can teach nothing. `predict` keeps it so as to flag it, unless it would sway a volume's answer.
     """
-    cache = Cache(study.cache)
-    outcomes = read_files([folder / path for path in paths], cache, study.jobs)
-    rows, ids, frames, failed = [], [], [], {}
+    outcomes = reader.read([folder / path for path in paths])
+    places = []
+    frames = []
+    failed = {}
     for row, (path, outcome) in enumerate(zip(_numbered_if_repeated(paths), outcomes, strict=True)):
         if isinstance(outcome, str):
             failed[path] = outcome
             continue
+        is_volume = len(outcome) > 1
         for number, frame in enumerate(outcome, 1):
-            scan = f"{path}{FRAME}{number}" if len(outcome) > 1 else path
-            if not frame.blank or (keep_blank and len(outcome) == 1):
-                rows.append(row)
-                ids.append(scan)
-                frames.append(frame)
+            # The id only names the B-scan for people. Code reads `volume` and `slice`.
+            scan_id, volume, position = (f"{path}#{number}", path, number) if is_volume else (path, "", 0)
+            if frame.blank and (is_volume or not keep_blank):
+                failed[scan_id] = "every pixel has the same value"
             else:
-                failed[scan] = BLANK
-    reasons = "; ".join(f"{scan} ({why})" for scan, why in list(failed.items())[:10])
+                places.append((row, scan_id, volume, position))
+                frames.append(frame)
+    reasons = "; ".join(f"{scan} ({why})" for scan, why in list(failed.items())[:MAX_REASONS_SHOWN])
     if not frames:
         raise InputError(f"No scan in {name} can be read: {reasons}.")
-    samples = samples.iloc[rows].reset_index(drop=True).assign(id=ids)
+
+    rows, ids, volumes, slices = map(list, zip(*places, strict=True))
+    samples = files.iloc[rows].reset_index(drop=True).assign(id=ids, volume=volumes, slice=slices)
     samples["eye"] = samples["eye"].where(samples["eye"] != "", [frame.eye for frame in frames])
     samples["patient"] = _with_headers(samples["patient"], pd.Series([frame.patient for frame in frames]))
+    dataset = Dataset.of(samples, scans=Scans(reader.cache, np.array(frames, object)))
     message = f"Left out {count(len(failed), 'scan')} that cannot be read: {reasons}."
-    findings = [Finding("unreadable", "caution", message, singly(failed))] if failed else []
-    return samples, Scans(cache, np.array(frames, object)), len(frames) + len(failed), findings
+    findings = [Finding("unreadable", "caution", message, as_singletons(failed))] if failed else []
+    return dataset, len(frames) + len(failed), findings
 
 
-def with_patients_from_names(samples: pd.DataFrame, study: Study, in_folders: bool) -> tuple[pd.DataFrame, list[str]]:
-    """Where no scan has a patient yet, the one in each file's name. A patient's folder may name an eye too."""
-    labels, classes = samples["label"].to_numpy(), samples["label"].nunique()
-    files = samples["id"].str.replace(rf"{FRAME}\d+$", "", regex=True)
-    are_alike = partial(share_outcomes, labels=labels)
-    if samples["patient"].any():
-        if not in_folders:
-            return samples, []
+def with_patients_from_names(
+    samples: pd.DataFrame, pattern: str | None, in_folders: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Where no scan has a patient yet, take the one in each file's name. A patient's folder may name an eye too."""
+    files = file_ids(samples)
+    # Each attempt is the names to search, and whether numbered names are trusted to share a patient.
+    if not samples["patient"].any():
+        # Scans cannot be compared here. But to keep numbered files together can flatter no model.
+        attempts = [(files, False)] if pattern else [(files.str.rpartition("/")[2], True), (files, False)]
+    elif in_folders:
         attempts = [(samples["patient"], False)]
     else:
-        # Scans cannot be compared here. But to keep numbered files together can flatter no model.
-        attempts = [(files.str.rpartition("/")[2], True), (files, False)]
-    for names, is_trusted in attempts[-1:] if study.patient_pattern else attempts:
-        found = pd.Series(patients_in_names(names.tolist(), study.patient_pattern, are_alike, classes, is_trusted))
-        if (changed := found != names).any():
+        return samples, []
+
+    are_alike = partial(share_outcomes, labels=samples["label"].to_numpy())
+    classes = samples["label"].nunique()
+    for names, is_trusted in attempts:
+        found = pd.Series(patients_in_names(names.tolist(), pattern, are_alike, classes, is_trusted))
+        changed = found != names
+        if changed.any():
             eyes = samples["eye"].mask(changed & (samples["eye"] == ""), names.map(eye_in_name))
             named = samples.assign(patient=found.where(changed, samples["patient"]), eye=eyes)
             return named, note_on_names(names.tolist(), found.tolist())

@@ -9,7 +9,7 @@ from amsler.arrays import Array
 from amsler.errors import InputError
 from amsler.names import EYE_SPELLINGS, NO_PATIENT, key
 
-FEWEST_PATIENTS = 6  # fewer groups than this are more likely sites or batches
+MIN_PATIENTS = 6  # fewer groups than this are more likely sites or batches
 MAX_SCANS_PER_PATIENT = 12  # larger groups need further evidence that they are patients
 MIN_MATCHING_SHARE = 0.8  # a pattern applies if it matches more than this share of the names
 MIN_KNOWN_ID_LENGTH = 3  # a shorter id could start another patient's name by chance
@@ -83,7 +83,7 @@ def patients_in_names(
 
     patients = _cut_at_markers(distinct, classes)
     # A few large groups may be sites: in 'H1-L0042', the L is not the left eye of a patient H1.
-    may_be_sites = _count_patients(patients) < min(3 * FEWEST_PATIENTS, len(patients) / MAX_SCANS_PER_PATIENT)
+    may_be_sites = _count_patients(patients) < min(3 * MIN_PATIENTS, len(patients) / MAX_SCANS_PER_PATIENT)
     if may_be_sites and not of_files and not are_alike(_patient_of_each(names, patients)):
         return list(names)
 
@@ -158,7 +158,7 @@ def _cut_trailing_counters(names: set[str], classes: int) -> dict[str, str]:
     """Map names to themselves without their last number. Empty unless that joins names into plausible patients."""
     found = {name: match[1] for name in names if (match := _TRAILING_COUNTER.fullmatch(_without_extension(name)))}
     n_patients = len({found.get(name, name) for name in names})
-    min_patients = max(FEWEST_PATIENTS, _min_groups_unlike_classes(classes))
+    min_patients = max(MIN_PATIENTS, _min_groups_unlike_classes(classes))
     return found if min_patients <= n_patients < len(names) else {}
 
 

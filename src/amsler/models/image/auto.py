@@ -2,57 +2,72 @@
 
 import json
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from amsler.data.imaging.preprocessing import RETINA
 from amsler.data.imaging.retina import COLUMNS, ROWS
+from amsler.data.imaging.scans import RETINA
 from amsler.findings import count
+from amsler.io.atomic import atomic_write
+from amsler.models.image.backbone import ArchitectureConfig
 from amsler.models.image.network import fit_network
-from amsler.models.image.train_config import AUTO
+from amsler.models.image.train_config import AUTO, AUTO_BATCH
 from amsler.models.interface import FitResult, Task
 from amsler.progress import say
 
-BLUEPRINT = {
-    "architecture": "auto",
-    "name": "resnet18.a1_in1k",
-    "preparation": RETINA,
-    "mirrored": True,
-}
-# The most epochs, and the most passes (scans times epochs), on a GPU, a processor with bfloat16, and one without
-GPU, QUICK_CPU, PLAIN_CPU = (20, 1_000_000), (20, 120_000), (10, 60_000)
-FEWEST_EPOCHS = 2
-FEWEST_SCANS = 100
-MANY_SCANS = 20_000  # from which larger batches still leave steps enough
-MEASURING = 1.25  # an epoch's time, with the measuring of its learning curve
+if TYPE_CHECKING:
+    from amsler.models.image.nets.device import Device
+
+ARCHITECTURE = ArchitectureConfig("auto", "resnet18.a1_in1k", RETINA, mirrored=True)
+# The most epochs, and the most passes (scans times epochs), by hardware
+GPU = (20, 1_000_000)
+BFLOAT16_CPU = (20, 120_000)
+PLAIN_CPU = (10, 60_000)
+MIN_EPOCHS = 2
+MIN_SCANS = 100
+MANY_SCANS = 20_000  # from here on, larger batches still leave steps enough
+CURVE_OVERHEAD = 1.25  # measuring the learning curve lengthens an epoch by this factor
 
 
 def fit_auto(task: Task) -> FitResult:
     from amsler.models.image.nets.device import Device
 
-    device, (rows, val) = Device.of(task.machine), task.inner_splits[0]
-    of_hardware = GPU if device.where.type != "cpu" else QUICK_CPU if device.half else PLAIN_CPU
-    most_epochs, passes = task.limits or of_hardware
-    passes = _affordable(task) if task.options.budget else passes
-    epochs = task.options.epochs or int(np.clip(passes // len(rows), FEWEST_EPOCHS, most_epochs))
-    used = rows if task.options.epochs else task.splitter.sample(rows, max(passes // epochs, FEWEST_SCANS))
-    scans = count(len(used), "scan") + f" of {len(rows):,}" * (len(used) < len(rows))
-    scans = f"the flattened retinas of {scans}"
-    say(f"{task.title}: training {BLUEPRINT['name']} on {scans}, for {epochs} epochs on {device.where}.")
-    task = replace(task, inner_splits=[(used, val)], options=task.options.model_copy(update={"epochs": epochs}))
-    fit = fit_network(task, AUTO if len(used) < MANY_SCANS else replace(AUTO, batch=4 * (AUTO.batch or 1)))
+    device = Device.of(task.machine)
+    max_epochs, passes = task.limits or _limits_of(device)
+    if task.options.budget:
+        passes = _affordable_passes(task, device, task.options.budget)
+    rows, val = task.inner_splits[0]
+    if task.options.epochs:
+        epochs = task.options.epochs
+        used = rows
+    else:
+        epochs = int(np.clip(passes // len(rows), MIN_EPOCHS, max_epochs))
+        used = task.splitter.sample(rows, max(passes // epochs, MIN_SCANS))
+
+    scans = f"the flattened retinas of {count(len(used), 'scan')}"
+    if len(used) < len(rows):
+        scans += f" of {len(rows):,}"
+    say(f"{task.title}: training {ARCHITECTURE.name} on {scans}, for {epochs} epochs on {device.torch_device}.")
+    config = replace(AUTO, epochs=epochs, batch_size=AUTO_BATCH if len(used) < MANY_SCANS else 4 * AUTO_BATCH)
+    fit = fit_network(replace(task, inner_splits=[(used, val)]), config)
     details = fit.details | {"epochs": epochs, "passes": passes}
     return replace(fit, choice=f"{fit.choice}, on {scans}", details=details, trained_on=used)
 
 
-def _affordable(task: Task) -> int:
-    """The passes that this fit's share of the budget buys. They are kept, so that a resumed run plans the same."""
+def _limits_of(device: "Device") -> tuple[int, int]:
+    if not device.is_cpu:
+        return GPU
+    return BFLOAT16_CPU if device.half else PLAIN_CPU
+
+
+def _affordable_passes(task: Task, device: "Device", minutes: float) -> int:
+    """What this fit's share of the budget buys. It is saved, so that a resumed run plans the same."""
     from amsler.models.image.nets import loop
-    from amsler.models.image.nets.device import Device
 
     path = task.folder / "passes.json"
-    if not (path.exists() and path.stat().st_size):
-        rate = loop.scans_a_second(task.start.trainable(), Device.of(task.machine), (AUTO.batch or 1, ROWS, COLUMNS))
-        task.folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(int(60 * (task.options.budget or 0) / task.fits * rate / MEASURING)))
+    if not path.exists():
+        rate = loop.scans_per_second(task.initial.trainable(), device, (AUTO_BATCH, ROWS, COLUMNS))
+        with atomic_write(path) as temporary:
+            temporary.write_text(json.dumps(int(60 * minutes / task.fits * rate / CURVE_OVERHEAD)))
     return json.loads(path.read_text())

@@ -1,80 +1,95 @@
-"""A model of scans: a pretrained backbone, left as it is, under a model of its features."""
+"""A model of scans: a pretrained backbone, left as it is, under a tabular model of its features."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from amsler.arrays import Floats, Ints, batches
 from amsler.config import Machine
+from amsler.data.dataset import Dataset
 from amsler.data.imaging.scans import Scans
 from amsler.data.measurements import Measurements
-from amsler.models.image.backbone import Backbone
+from amsler.errors import InputError
+from amsler.models.image.backbone import ArchitectureConfig, Backbone
+from amsler.models.image.model import ImageModel
 from amsler.models.interface import FitResult, Settings, Task, Weights, nest, unnest
 from amsler.models.tabular.linear import Linear
 from amsler.models.tabular.model import TableModel
+from amsler.stats.calibration import Calibration
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 ROWS_AT_ONCE = 2_000
 
 
-class Features:
-    """Stands in for Measurements, and reads only the rows that are asked for."""
-
-    def __init__(self, backbone: Backbone, scans: Scans, machine: Machine) -> None:
-        self.read, self.one_unit = backbone.reader(scans, machine), backbone.blueprint.get("one_unit", False)
-
-    def __getitem__(self, rows: Ints) -> Measurements:
-        return Measurements.unnamed(self.read(rows), self.one_unit)
+def feature_reader(backbone: Backbone, scans: Scans, machine: Machine) -> Callable[[Ints], Measurements]:
+    """A function that gives any rows' features as a table."""
+    load = backbone.loader(scans, machine)
+    return lambda rows: Measurements.unnamed(load(rows), backbone.config.one_unit)
 
 
-@dataclass(frozen=True)
-class FrozenModel:
+@dataclass(frozen=True, eq=False)
+class FrozenModel(ImageModel):
     family: ClassVar[str] = "frozen"
-    backbone: Backbone
     head: TableModel
 
     @property
-    def columns(self) -> None:
-        return None
+    def holds_rows(self) -> bool:
+        return self.head.holds_rows
 
-    def predict(self, inputs: Scans, machine: Machine) -> Floats:
-        features, parts = Features(self.backbone, inputs, machine), batches(np.arange(len(inputs)), ROWS_AT_ONCE)
-        return np.concatenate([self.head.predict(features[rows], machine) for rows in parts])
+    def predict_proba(self, dataset: Dataset, machine: Machine) -> Floats:
+        read = feature_reader(self.backbone, dataset.require_scans(), machine)
+        parts = batches(np.arange(len(dataset)), ROWS_AT_ONCE)
+        return np.concatenate([self.head.predict_table(read(rows)) for rows in parts])
 
-    def examine(self, inputs: Scans, machine: Machine) -> tuple[Floats, Floats]:
-        """Probabilities, and the features that they come from."""
-        features = Features(self.backbone, inputs, machine)[np.arange(len(inputs))]
-        return self.head.predict(features, machine), features.numbers
+    def _predict_with_features(self, scans: Scans, machine: Machine) -> tuple[Floats, Floats]:
+        features = feature_reader(self.backbone, scans, machine)(np.arange(len(scans)))
+        return self.head.predict_table(features), features.numbers
 
-    def heat_maps(self, inputs: Scans, classes: Ints, machine: Machine) -> Floats | None:
-        """Of a linear head. Trees and neighbours have no gradient."""
+    def heat_maps(self, dataset: Dataset, classes: Ints, machine: Machine) -> Floats | None:
         from amsler.models.image.nets.device import Device
         from amsler.models.image.nets.gradcam import grad_cam
 
-        if not isinstance(head := self.head.heads[0], Linear):
+        head = self.head.heads[0]
+        if not isinstance(head, Linear):  # trees and neighbours have no gradient
             return None
         slopes = (head.coefficients.T - head.coefficients.mean(1))[classes] * self.head.encoder.scale
-        return grad_cam(self.backbone.network, self.backbone.greys(inputs), slopes, Device.of(machine))
+        images = self.backbone.images(dataset.require_scans())
+        return grad_cam(self.backbone.network, images, slopes, Device.of(machine))
+
+    def to_onnx(self, calibration: Calibration, classes: int, example: Floats) -> "ModelProto":
+        from amsler.models.image.nets.onnx_export import LinearProbe, to_onnx
+
+        head = self.head.heads[0]
+        if not isinstance(head, Linear):
+            raise InputError(
+                f"This model's classifier is {head.kind!r}. Only networks and linear classifiers can be exported."
+            )
+        return to_onnx(
+            LinearProbe(self.backbone.network.frozen, self.head.encoder, head), calibration, classes, example
+        )
 
     def state(self) -> tuple[Settings, Weights]:
-        settings, weights = self.head.state()
-        both = nest("backbone", self.backbone.weights) | nest("head", weights)
-        return {"backbone": self.backbone.blueprint, "head": settings}, both
+        head_settings, head_weights = self.head.state()
+        weights = nest("backbone", self.backbone.weights) | nest("head", head_weights)
+        return {"backbone": self.backbone.config.to_json(), "head": head_settings}, weights
 
     @classmethod
     def restore(cls, settings: Settings, weights: Weights) -> Self:
-        backbone = Backbone(settings["backbone"] | {"cached": True}, unnest("backbone", weights))
+        backbone = Backbone(ArchitectureConfig(**settings["backbone"]), unnest("backbone", weights))
         return cls(backbone, TableModel.restore(settings["head"], unnest("head", weights)))
 
 
 def fit_frozen(task: Task, fit_head: Callable[[Task], FitResult]) -> FitResult:
-    backbone = task.start.backbone
-    fit = fit_head(replace(task, inputs=Features(backbone, task.inputs, task.machine)))
+    backbone = task.initial.backbone
+    fit = fit_head(replace(task, read_features=feature_reader(backbone, task.dataset.require_scans(), task.machine)))
     assert isinstance(fit.model, TableModel)
     return replace(
         fit,
         model=FrozenModel(backbone, fit.model),
-        choice=f"frozen {backbone.blueprint['name']} with {fit.choice}",
+        choice=f"frozen {backbone.config.name} with {fit.choice}",
         method=f"{backbone.in_words(None)} It was left as it is, and its features were the inputs. {fit.method}",
     )

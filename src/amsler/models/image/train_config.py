@@ -6,7 +6,7 @@ from typing import Literal
 
 from amsler.findings import count
 
-WARM_UP = 0.2  # of a cycle
+WARM_UP = 0.2  # the share of a one-cycle schedule in which the learning rate rises
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Augmentation:
     contrast: float = 0
     across: tuple[float, float] = (1, 1)  # the range of magnifications
     down: tuple[float, float] = (1, 1)
-    shift: float = 0  # this and the next two in half heights
+    shift: float = 0  # this and the next two are in half heights of the scan
     shear: float = 0
     bend: float = 0
     gamma: float = 1
@@ -33,53 +33,60 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """AdamW, which without `decay` is Adam."""
+    """The optimiser is AdamW, which without `weight_decay` is Adam."""
 
     epochs: int
-    batch: int | None  # None for all rows at once
-    rate: float
-    decay: float = 0
+    batch_size: int | None  # None for all rows at once
+    learning_rate: float
+    weight_decay: float = 0
     schedule: Literal["constant", "cosine", "cycle"] = "constant"
     patience: int | None = None  # epochs without a better validation accuracy; the best epoch is kept
-    focus: float = 0  # the focal loss's gamma
-    weighted: bool = False
-    smoothing: float = 0
+    focal_gamma: float = 0
+    weighted: bool = False  # whether rarer classes count for more
+    label_smoothing: float = 0
     augmentation: Augmentation | None = None
 
-    def in_words(self) -> str:
-        schedule = {"constant": "a constant", "cosine": "a cosine decay from a", "cycle": "one cycle up to a"}
-        loss = "class-weighted " * self.weighted + (
-            f"focal loss (gamma {self.focus:g})" if self.focus else "cross-entropy"
-        )
-        stopping = f", stopping after {self.patience} without a better validation accuracy and keeping the best"
-        return (
-            f"by {f'AdamW (weight decay {self.decay:g})' if self.decay else 'Adam'}, with {schedule[self.schedule]} "
-            f"learning rate of {self.rate:g}, {f'batches of up to {self.batch}' if self.batch else 'one batch'} and "
-            f"{loss}{f' with label smoothing of {self.smoothing:g}' * bool(self.smoothing)}, for "
-            f"{count(self.epochs, 'epoch')}{stopping * bool(self.patience)}. "
-            + (self.augmentation.in_words() if self.augmentation else "Scans were not augmented.")
-        )
-
-    def rate_at(self, epoch: int, within: float) -> float:
+    def learning_rate_at(self, epoch: int, within: float) -> float:
+        """`within` is the share of this epoch that is done. Only the one-cycle schedule changes within an epoch."""
         if self.schedule == "constant":
-            return self.rate
+            return self.learning_rate
         done = epoch / self.epochs
         if self.schedule == "cycle":
-            done = (done + within / self.epochs - WARM_UP) / (1 - WARM_UP)
-        return self.rate * (1 + done * (1 - WARM_UP) / WARM_UP if done < 0 else (1 + math.cos(math.pi * done)) / 2)
+            done = (done + within / self.epochs - WARM_UP) / (1 - WARM_UP)  # negative during the warm-up
+        if done < 0:
+            return self.learning_rate * (1 + done * (1 - WARM_UP) / WARM_UP)
+        return self.learning_rate * ((1 + math.cos(math.pi * done)) / 2)
+
+    def in_words(self) -> str:
+        optimiser = f"AdamW (weight decay {self.weight_decay:g})" if self.weight_decay else "Adam"
+        schedule = {"constant": "a constant", "cosine": "a cosine decay from a", "cycle": "one cycle up to a"}
+        batches = f"batches of up to {self.batch_size}" if self.batch_size else "one batch"
+        loss = f"focal loss (gamma {self.focal_gamma:g})" if self.focal_gamma else "cross-entropy"
+        if self.weighted:
+            loss = f"class-weighted {loss}"
+        if self.label_smoothing:
+            loss += f" with label smoothing of {self.label_smoothing:g}"
+        length = count(self.epochs, "epoch")
+        if self.patience:
+            length += f", stopping after {self.patience} without a better validation accuracy and keeping the best"
+        augmentation = self.augmentation.in_words() if self.augmentation else "Scans were not augmented."
+        return (
+            f"by {optimiser}, with {schedule[self.schedule]} learning rate of {self.learning_rate:g}, {batches} and "
+            f"{loss}, for {length}. {augmentation}"
+        )
 
 
-CNN = TrainConfig(epochs=10, batch=32, rate=1e-3)
+CNN = TrainConfig(epochs=10, batch_size=32, learning_rate=1e-3)
 AUGMENTED_CNN = replace(CNN, augmentation=Augmentation(degrees=10, brightness=0.2, contrast=0.2))
-MLP = TrainConfig(epochs=10, batch=None, rate=1e-3)
+MLP = TrainConfig(epochs=10, batch_size=None, learning_rate=1e-3)
 FOCAL = TrainConfig(
     epochs=15,
-    batch=128,
-    rate=1e-4,
-    decay=1e-4,
+    batch_size=128,
+    learning_rate=1e-4,
+    weight_decay=1e-4,
     schedule="cosine",
     patience=4,
-    focus=2,
+    focal_gamma=2,
     weighted=True,
     augmentation=Augmentation(degrees=15, brightness=0.1, contrast=0.1),
 )
@@ -95,6 +102,16 @@ OTHER_DEVICES = Augmentation(
     blur=1.2,
     speckle=0.25,
 )
-AUTO = TrainConfig(20, 16, 2e-3, decay=0.05, schedule="cycle", weighted=True, smoothing=0.1, augmentation=OTHER_DEVICES)
-FINE_TUNING = replace(AUGMENTED_CNN, rate=2e-4, decay=0.01, schedule="cycle", weighted=True)
-BOLD_FINE_TUNING = replace(FINE_TUNING, rate=1e-3)  # batch norm bears, and needs, larger steps
+AUTO_BATCH = 16
+AUTO = TrainConfig(
+    epochs=20,
+    batch_size=AUTO_BATCH,
+    learning_rate=2e-3,
+    weight_decay=0.05,
+    schedule="cycle",
+    weighted=True,
+    label_smoothing=0.1,
+    augmentation=OTHER_DEVICES,
+)
+FINE_TUNING = replace(AUGMENTED_CNN, learning_rate=2e-4, weight_decay=0.01, schedule="cycle", weighted=True)
+BATCH_NORM_FINE_TUNING = replace(FINE_TUNING, learning_rate=1e-3)  # networks with BatchNorm need the higher rate

@@ -1,65 +1,44 @@
-"""How much each feature of a row moved a table model's calibrated probability."""
+"""SHAP values of a tabular model: how much each predictor moved a row's probabilities."""
 
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from amsler.arrays import Floats, Ints, batches
-from amsler.data.measurements import Measurements
-from amsler.inference.classifier import Classifier
-from amsler.models.tabular.model import TableModel
-from amsler.progress import in_parallel
+from amsler.models.interface import MAX_EXPLAINED_PREDICTORS, OTHER_PREDICTORS, ShapValues
+from amsler.parallel import in_parallel
 from amsler.stats.shapley import shapley
 
-MOST_FEATURES = 100  # of more, those that matter least to the background rows count as one
-OTHERS = "(all other features)"
+PREDICTORS_AT_ONCE = 200
+ROWS_TO_RANK_ON = 4
 
 
-def contributions(classifier: Classifier, inputs: Measurements, jobs: int) -> tuple[list[str], Floats, Floats]:
-    """The features, their (rows, features, classes) of SHAP values, and the probabilities that those start from."""
-    model = classifier.model
-    assert isinstance(model, TableModel) and model.background is not None
-    background, names, owners = model.background, model.columns.names, model.encoder.owners
+def shap_values(
+    predict: Callable[[Floats], Floats], matrix: Floats, background: Floats, names: list[str], owners: Ints, jobs: int
+) -> ShapValues:
+    """`owners` gives, for each column of the encoded `matrix`, its predictor's place in `names`."""
+    if len(names) > MAX_EXPLAINED_PREDICTORS:
+        kept = np.sort(np.argsort(-_influence(predict, background, owners))[:MAX_EXPLAINED_PREDICTORS])
+        new_place = np.full(len(names), len(kept))
+        new_place[kept] = np.arange(len(kept))
+        owners = new_place[owners]
+        names = [*(names[index] for index in kept), OTHER_PREDICTORS]
 
-    def function(matrix: Floats) -> Floats:
-        return classifier.calibration(model.apply(matrix))
+    def explain(row: Floats) -> Floats:
+        return shapley(predict, row, background, owners)
 
-    if len(names) > MOST_FEATURES:
-        kept = np.sort(np.argsort(-_sway(function, background, owners))[:MOST_FEATURES])
-        names, owners = (
-            [*(names[index] for index in kept), OTHERS],
-            pd.Index(kept).get_indexer(owners) % (len(kept) + 1),
-        )
-    rows = list(model.encoder(inputs.only(model.columns)))
-    values = np.stack(
-        list(in_parallel(lambda row: shapley(function, row, background, owners), rows, "Explaining", jobs))
-    )
-    return names, values, function(background).mean(0)
+    values = np.stack(list(in_parallel(explain, list(matrix), "Explaining", jobs)))
+    return ShapValues(names, values, base=predict(background).mean(0))
 
 
-def leading_reasons(classifier: Classifier, inputs: Measurements, called: Ints, most: int, jobs: int) -> pd.DataFrame:
-    """For each row, the features that moved the called class's probability most, with their values."""
-    names, values, _ = contributions(classifier, inputs, jobs)
-    cells, reasons = inputs.by_name(), []
-    for row, own in enumerate(values[np.arange(len(called)), :, called]):
-        leading = np.argsort(-abs(own), kind="stable")[:most]
-        reasons.append([f"{_stated(names[k], cells, row)} ({own[k]:+.2f})" for k in leading])
-    return pd.DataFrame(reasons).rename(columns=lambda index: f"reason_{index + 1}")
-
-
-def _stated(name: str, cells: dict[str, Floats], row: int) -> str:
-    if name not in cells:
-        return name
-    cell = cells[name][row]
-    return f"{name} is missing" if pd.isna(cell) else f"{name} = {cell if isinstance(cell, str) else f'{cell:.6g}'}"
-
-
-def _sway(function: Callable[[Floats], Floats], background: Floats, owners: Ints) -> Floats:
-    """How far each feature alone moves the answers of a few rows, when it comes from other rows."""
-    rows, others = background[:4], background[4:8]
-    before, moves = function(rows), []
-    for some in batches(np.arange(owners.max() + 1), 200):
-        changed = np.where(owners == some[:, None, None], others, rows).reshape(-1, len(owners))
-        moves.append(abs(function(changed).reshape(len(some), *before.shape) - before).sum((1, 2)))
+def _influence(predict: Callable[[Floats], Floats], background: Floats, owners: Ints) -> Floats:
+    """How far each predictor alone moves the probabilities of a few rows, when it is taken from other rows."""
+    rows = background[:ROWS_TO_RANK_ON]
+    donors = background[ROWS_TO_RANK_ON : 2 * ROWS_TO_RANK_ON]
+    before = predict(rows)
+    moves = []
+    for predictors in batches(np.arange(owners.max() + 1), PREDICTORS_AT_ONCE):
+        swapped = np.where(owners == predictors[:, None, None], donors, rows)  # (predictors, rows, columns)
+        after = predict(swapped.reshape(-1, len(owners))).reshape(len(predictors), *before.shape)
+        moves.append(abs(after - before).sum((1, 2)))
     return np.concatenate(moves)

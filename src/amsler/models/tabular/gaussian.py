@@ -9,7 +9,7 @@ from scipy import special
 from amsler.arrays import Floats, Ints
 from amsler.models.interface import Task
 from amsler.models.tabular.heads import temperature
-from amsler.models.tabular.span import Span
+from amsler.stats.span import Span
 
 SHRINKAGE = 0.05  # toward a sphere, without which a class with few rows has no covariance to invert
 MAX_DIRECTIONS = 50  # of a table with more columns than rows

@@ -11,7 +11,7 @@ from scipy import special
 from amsler.arrays import Floats, Ints
 from amsler.models.interface import Task
 from amsler.models.tabular.heads import Learner, temperature
-from amsler.models.tabular.span import Span
+from amsler.stats.span import Span
 
 MAX_SPANNED_ROWS = 500  # the time to find the span grows with their square, and the solver's does not
 

@@ -13,7 +13,7 @@ from amsler.names import unify
 from amsler.results.imported.probabilities import PREDICTED_CLASS, ProbabilityColumns
 from amsler.results.predictions import CALIBRATED, Predictions
 from amsler.stats.comparison import placements
-from amsler.stats.ranking import call, choose_threshold
+from amsler.stats.ranking import choose_threshold, predict_classes
 
 MIN_ROWS_TO_JUDGE = 10
 # Below these, a file's predicted classes contradict its probabilities.
@@ -56,18 +56,14 @@ def with_threshold(predictions: Predictions, options: ThresholdOptions) -> Predi
             validation = _validation_rows(table, model, fold)
             is_positive = (validation["label"] == positive).to_numpy()
             threshold = choose_threshold(is_positive, validation[CALIBRATED + positive].to_numpy(), options.sensitivity)
-        table.loc[rows.index, "predicted"] = predict_classes(
-            _probabilities(rows, classes), classes, positive, threshold
-        )
+        table.loc[rows.index, "predicted"] = predict_names(_probabilities(rows, classes), classes, positive, threshold)
     return replace(predictions, table=table)
 
 
-def predict_classes(
-    probabilities: Floats, classes: list[str], positive: str | None, threshold: float | Floats
-) -> Array:
+def predict_names(probabilities: Floats, classes: list[str], positive: str | None, threshold: float | Floats) -> Array:
     """The name of each row's class (rows,), from probabilities (rows, classes) and one threshold or one a row."""
     positive_index = None if positive is None else classes.index(positive)
-    return np.array(classes)[call(probabilities, positive_index, threshold)]
+    return np.array(classes)[predict_classes(probabilities, positive_index, threshold)]
 
 
 def _validation_rows(table: pd.DataFrame, model: str, fold: str) -> pd.DataFrame:

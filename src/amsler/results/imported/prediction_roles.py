@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from amsler.config import ReadOptions
 from amsler.data.columns.roles import Roles, columns_by_role, find_roles
 from amsler.errors import AmbiguityError, listing
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.io.tables import Table
 from amsler.names import words
 from amsler.results.imported.resamples import ROW_COLUMNS, Resamples, find_resamples
@@ -136,7 +136,7 @@ def _class_columns(table: Table, columns: list[str], name: re.Pattern[str]) -> l
 
 
 def _has_fractions(table: Table, column: str) -> bool:
-    return any(roughly(cell) % 1 > 0 for cell in set(table.columns[column][:CELLS_SAMPLED]))
+    return any(guess_number(cell) % 1 > 0 for cell in set(table.columns[column][:CELLS_SAMPLED]))
 
 
 def _share_values(table: Table, first: str, second: str) -> bool:

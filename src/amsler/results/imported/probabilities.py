@@ -12,7 +12,7 @@ from scipy import special
 from amsler.arrays import Floats, Mask
 from amsler.config import ReadOptions
 from amsler.errors import AmbiguityError, InputError, listing
-from amsler.io.numbers import roughly
+from amsler.io.numbers import guess_number
 from amsler.io.tables import Table
 from amsler.names import key, unify, words
 from amsler.outcomes import named_positive
@@ -69,7 +69,7 @@ def expand_lists(table: Table) -> Table:
         elif len(lists[0]) == 1:
             columns[name] = [items[0] for items in lists]
         elif all(_is_one_hot(items) for items in lists):
-            columns[name] = [str(np.argmax([roughly(item) for item in items])) for items in lists]
+            columns[name] = [str(np.argmax([guess_number(item) for item in items])) for items in lists]
         else:
             for position, items in enumerate(zip(*lists, strict=True)):
                 columns[f"{name} {position}"] = list(items)
@@ -144,7 +144,7 @@ def _parse_lists(cells: list[str]) -> list[list[str]] | None:
 
 
 def _is_one_hot(items: list[str]) -> bool:
-    values = [roughly(item) for item in items]
+    values = [guess_number(item) for item in items]
     return values.count(1) == 1 and values.count(0) == len(values) - 1
 
 

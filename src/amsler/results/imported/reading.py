@@ -9,11 +9,11 @@ from amsler.config import ReadOptions, ThresholdOptions
 from amsler.data.cohort import unknown_classes
 from amsler.data.samples import labelled_samples
 from amsler.errors import InputError, listing
-from amsler.findings import Finding, count, singly
+from amsler.findings import Finding, as_singletons, count
 from amsler.io.tables import Table
 from amsler.names import NO_PATIENT, unify
 from amsler.outcomes import settle_positive
-from amsler.results.imported.predicted_classes import predict_classes, read_predicted, with_threshold
+from amsler.results.imported.predicted_classes import predict_names, read_predicted, with_threshold
 from amsler.results.imported.prediction_roles import PredictionRoles, find_prediction_roles
 from amsler.results.imported.probabilities import (
     ProbabilityColumns,
@@ -69,7 +69,7 @@ def read_predictions(table: Table, options: ReadOptions, thresholds: ThresholdOp
         rows["predicted"] = read_predicted(table, roles.predicted, rows, classes, scores, options)
     else:
         threshold = table.shares(roles.threshold) if roles.threshold else DEFAULT_THRESHOLD
-        rows["predicted"] = predict_classes(probabilities, classes, positive, threshold)
+        rows["predicted"] = predict_names(probabilities, classes, positive, threshold)
 
     # The rows that are scored
     rows, repeat_findings = keep_median_repeat(table, rows, roles.resamples, classes)
@@ -171,7 +171,7 @@ def _drop_unscorable(
     has_label = rows["label"] != ""
     if unlabelled := rows.loc[~has_label, "id"].tolist():
         message = f"Left out {count(len(unlabelled), 'row')} with no label: {listing(unlabelled)}."
-        findings.append(Finding("unreadable", "caution", message, singly(unlabelled)))
+        findings.append(Finding("unreadable", "caution", message, as_singletons(unlabelled)))
     labelled = rows[has_label]
     is_unknown, finding = unknown_classes(labelled, classes, options)
     if is_unknown.any():

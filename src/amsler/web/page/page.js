@@ -87,11 +87,10 @@ function eyeCard(eye, slices) {
 }
 
 function showPredictions({ cases, eyes, notes }) {
-  // A slice's id is its volume's id, then "#" and its number.
-  const slicesOf = (eye) => cases.filter((prediction) => prediction.id.startsWith(`${eye.id}#`));
-  const keySliceIds = new Set(eyes.flatMap((eye) => eye.slices.map((number) => `${eye.id}#${number}`)));
+  const slicesOf = (eye) => cases.filter((prediction) => prediction.volume === eye.id);
+  const isKeySlice = ({ volume, slice }) => eyes.some((eye) => eye.id === volume && eye.slices.includes(slice));
   // Slices that bear little on their eye's prediction are folded away.
-  const otherSlices = new Set(eyes.flatMap(slicesOf).filter((slice) => !keySliceIds.has(slice.id)));
+  const otherSlices = new Set(eyes.flatMap(slicesOf).filter((prediction) => !isKeySlice(prediction)));
   const mainCases = cases.filter((prediction) => !otherSlices.has(prediction));
 
   const results = byId("results");

@@ -15,30 +15,31 @@ from amsler.arrays import Array, Floats
 from amsler.models.image.nets.architectures import Network
 from amsler.models.image.nets.device import Device
 
-FINEST = 16  # cells a side. A shallow network's evidence is mere specks.
+MAX_CELLS = 16  # along each side. Any finer, and a shallow network's evidence is mere specks.
 
 
-def grad_cam(network: Network, greys: Array, directions: Floats, device: Device) -> Floats:
-    """Maps from 0 to 1, shaped as `greys`, of what moves each scan's outputs along its direction."""
-    seen: list[Tensor] = []
+def grad_cam(network: Network, images: Array, directions: Floats, device: Device) -> Floats:
+    """Maps from 0 to 1, shaped as `images`, of what moves each scan's outputs along its row of `directions`."""
+    activations: list[Tensor] = []
 
-    def watch(layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-        seen.append(output.clone().requires_grad_())
-        return seen[-1].clone()  # the next layer may work in place
+    def record(layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        activations.append(output.clone().requires_grad_())
+        return activations[-1].clone()  # the next layer may work in place
 
-    hooks = [network.get_submodule(name).register_forward_hook(watch) for name in network.watched]
+    hooks = [network.get_submodule(name).register_forward_hook(record) for name in network.cam_layers]
     try:
-        with device.repeatable(device.jobs), torch.enable_grad():
-            outputs = device.hold(network)(device.tensor(greys))
-            gradients = torch.autograd.grad(outputs, seen, device.tensor(directions.astype("float32")))
+        with device.deterministic(device.jobs), torch.enable_grad():
+            outputs = device.place(network)(device.tensor(images))
+            gradients = torch.autograd.grad(outputs, activations, device.tensor(directions.astype("float32")))
     finally:
         for hook in hooks:
             hook.remove()
-    heat = torch.zeros(greys.shape)
-    for activation, gradient in zip(map(_as_map, seen), map(_as_map, gradients), strict=True):
-        evidence = (gradient * activation).sum(1, keepdim=True)
-        evidence = functional.adaptive_avg_pool2d(evidence, [min(side, FINEST) for side in evidence.shape[2:]])  # type: ignore[arg-type]
-        heat += functional.interpolate(evidence, greys.shape[1:], mode="bilinear")[:, 0]
+    heat = torch.zeros(images.shape)
+    for activation, gradient in zip(activations, gradients, strict=True):
+        evidence = (_as_map(gradient) * _as_map(activation)).sum(1, keepdim=True)
+        rows, columns = evidence.shape[2:]
+        evidence = functional.adaptive_avg_pool2d(evidence, (min(rows, MAX_CELLS), min(columns, MAX_CELLS)))
+        heat += functional.interpolate(evidence, images.shape[1:], mode="bilinear")[:, 0]
     return (heat.relu() / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)).numpy()
 
 
@@ -47,6 +48,6 @@ def _as_map(output: Tensor) -> Tensor:
     output = output.detach().cpu()
     if output.ndim == 3:
         side = math.isqrt(output.shape[1])
-        output = output[:, -side * side :].unflatten(1, (side, side))  # type: ignore[no-untyped-call]
+        output = torch.unflatten(output[:, -side * side :], 1, (side, side))  # without the class tokens
     channels_last = output.shape[1] == output.shape[2] != output.shape[3]
     return output.permute(0, 3, 1, 2) if channels_last else output

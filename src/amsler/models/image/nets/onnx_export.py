@@ -1,59 +1,58 @@
-"""A model of scans as one ONNX graph, from prepared greys to calibrated probabilities."""
+"""A model of scans as one ONNX graph, from preprocessed images to calibrated probabilities."""
 
 import logging
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
+from onnx import ModelProto
 from torch import Tensor, nn
 
 from amsler.arrays import Floats
 from amsler.errors import InputError
-from amsler.models.image.frozen import FrozenModel
-from amsler.models.image.network import NetworkModel
+from amsler.models.tabular.encoding import Encoder
 from amsler.models.tabular.linear import Linear
-from amsler.stats.calibration import SMALLEST, Calibration
+from amsler.stats.calibration import MIN_PROBABILITY, Calibration
 
 OPSET = 18
 
 
-class _LinearHead(nn.Module):
-    """Answers as a Ensemble does."""
+class LinearProbe(nn.Module):
+    """A frozen backbone under a linear classifier. Its outputs have the form of an Ensemble's."""
 
-    def __init__(self, model: FrozenModel) -> None:
+    def __init__(self, backbone: nn.Module, encoder: Encoder, head: Linear) -> None:
         super().__init__()
-        encoder, head = model.head.encoder, model.head.heads[0]
-        if not isinstance(head, Linear):
-            raise InputError(
-                f"This model's classifier is {head.kind!r}. Only networks and linear classifiers can be exported."
-            )
-        self.frozen, self.widest = model.backbone.network.frozen, encoder.widest or np.inf
-        self.arrays = nn.ParameterList(
-            torch.tensor(one).float() for one in (encoder.mean, encoder.scale, head.coefficients, head.intercepts)
-        )
+        self.backbone = backbone
+        self.max_z = encoder.max_z or np.inf
+        self.mean = nn.Buffer(torch.tensor(encoder.mean).float())
+        self.scale = nn.Buffer(torch.tensor(encoder.scale).float())
+        self.coefficients = nn.Buffer(torch.tensor(head.coefficients).float())
+        self.intercepts = nn.Buffer(torch.tensor(head.intercepts).float())
 
-    def forward(self, greys: Tensor) -> tuple[Tensor]:
-        mean, scale, coefficients, intercepts = self.arrays
-        scores = ((self.frozen(greys) - mean) * scale).clamp(-self.widest, self.widest)
-        return ((scores @ coefficients + intercepts)[None],)
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.backbone(images)
+        z_scores = ((features - self.mean) * self.scale).clamp(-self.max_z, self.max_z)
+        logits = z_scores @ self.coefficients + self.intercepts
+        return logits[None], features
 
 
 class _Calibrated(nn.Module):
-    def __init__(self, scorer: nn.Module, calibration: Calibration, classes: int) -> None:
+    def __init__(self, network: nn.Module, calibration: Calibration, classes: int) -> None:
         super().__init__()
-        self.scorer, self.scale = scorer, calibration.scale
-        self.shift = nn.Buffer(torch.tensor([0.0] * (classes - 1) + [calibration.shift]))
+        self.network = network
+        self.scale = calibration.scale
+        self.shift = nn.Buffer(torch.zeros(classes))
+        self.shift[-1] = calibration.shift
 
-    def forward(self, greys: Tensor) -> Tensor:
-        raw = self.scorer(greys)[0].softmax(2).mean(0)
-        return (self.scale * raw.clamp(min=SMALLEST).log() + self.shift).softmax(1)
+    def forward(self, images: Tensor) -> Tensor:
+        logits, _ = self.network(images)
+        raw = logits.softmax(2).mean(0)
+        return (self.scale * raw.clamp(min=MIN_PROBABILITY).log() + self.shift).softmax(1)
 
 
-def to_onnx(model: FrozenModel | NetworkModel, calibration: Calibration, classes: int, example: Floats) -> Any:
-    scorer = _LinearHead(model) if isinstance(model, FrozenModel) else model.committee(precomputed=False)
+def to_onnx(network: nn.Module, calibration: Calibration, classes: int, example: Floats) -> ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    graph = _Calibrated(scorer, calibration, classes).cpu().eval()
+    graph = _Calibrated(network, calibration, classes).cpu().eval()
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(

@@ -14,7 +14,7 @@ from amsler.models.interface import Weights
 
 
 def create(name: str, pretrained: bool, **options: Any) -> Any:
-    """Without its classifier."""
+    """A timm network without its classifier."""
     _configuration(name)
     source = {"file": download(name)} if pretrained else None
     return timm.create_model(name, pretrained, pretrained_cfg_overlay=source, num_classes=0, **options)
@@ -24,9 +24,11 @@ def download(name: str) -> str:
     """The weights' file. Once it is on this machine, the hub is never asked again."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if not (repository := _configuration(name).hf_hub_id):
+    repository = _configuration(name).hf_hub_id
+    if not repository:
         raise InputError(f"timm has no pretrained weights for {name!r}. Give yours with --weights.")
-    if isinstance(path := try_to_load_from_cache(repository, "model.safetensors"), str):
+    path = try_to_load_from_cache(repository, "model.safetensors")
+    if isinstance(path, str):
         return path
     try:
         return hf_hub_download(repository, "model.safetensors")
@@ -38,7 +40,7 @@ def download(name: str) -> str:
 
 
 def load_own(network: nn.Module, name: str, path: Path) -> None:
-    """Every weight of the backbone must be in the file. A classifier or decoder beside it is passed over."""
+    """Every weight of the backbone must be in the file. A classifier or decoder beside it is skipped."""
     try:
         given = load_file(path)
     except (SafetensorError, OSError) as error:
@@ -47,7 +49,8 @@ def load_own(network: nn.Module, name: str, path: Path) -> None:
     for key in given.keys() & needed.keys():
         if given[key].ndim == 4 and (given[key].shape[1], needed[key].shape[1]) == (1, 3):  # trained on grey
             given[key] = given[key].expand(-1, 3, -1, -1) / 3
-    if wrong := [key for key, one in needed.items() if key not in given or given[key].shape != one.shape]:
+    wrong = [key for key, weight in needed.items() if key not in given or given[key].shape != weight.shape]
+    if wrong:
         raise InputError(f"--weights {path} does not fit {name}: missing or of another shape are {listing(wrong, 4)}.")
     network.load_state_dict({key: given[key] for key in needed})
 

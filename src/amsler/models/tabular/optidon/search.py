@@ -8,10 +8,10 @@ from amsler.arrays import Floats, Ints, Mask
 from amsler.models.tabular.kernel import negative_squared_distances
 
 
-def draw_subsets(features: int, keep: int, most: int, seed: int) -> Ints:
+def draw_subsets(features: int, keep: int, max_subsets: int, seed: int) -> Ints:
     """Random subsets of `keep` features, as (subsets, keep), in the order drawn. Repeats are dropped."""
     random = np.random.default_rng(seed)
-    subsets = np.sort([random.choice(features, keep, replace=False) for _ in range(most)])
+    subsets = np.sort([random.choice(features, keep, replace=False) for _ in range(max_subsets)])
     _, first_occurrences = np.unique(subsets, axis=0, return_index=True)
     return subsets[np.sort(first_occurrences)]
 
