@@ -201,7 +201,6 @@ def evaluate(
     """
     settings = _study_of(locals())
     from amsler.run.evaluate import evaluate
-    from amsler.run.retest import retest
 
     with reporting(progress, cancel):
         if run is None:
@@ -209,6 +208,8 @@ def evaluate(
             return Run(evaluate(settings, curves))
         if history is not None or settings.threshold or settings.sensitivity:
             raise InputError("With --run, the stored history and threshold are used. Leave those options out.")
+        from amsler.run.retest import retest
+
         return Run(retest(run if isinstance(run, Run) else Run(Path(run).expanduser()), settings))
 
 

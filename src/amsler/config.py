@@ -34,7 +34,9 @@ PATH_SETTINGS = ("data", "external", "weights", "out", "cache")
 
 
 class _Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 OptionsT = TypeVar("OptionsT", bound=_Options)

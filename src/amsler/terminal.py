@@ -1,10 +1,15 @@
 """Shows a run's events on standard error, so that standard output holds only results."""
 
-from rich import progress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from rich.console import Console
 from rich.markup import escape
 
 from amsler.events import Event, Message, Progress
+
+if TYPE_CHECKING:
+    from rich import progress
 
 SECONDS_WORTH_TELLING = 15
 SECONDS_BETWEEN_LOG_LINES = 30
@@ -15,9 +20,14 @@ class Terminal:
 
     def __init__(self) -> None:
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, force_jupyter=False)
-        self.display = progress.Progress(console=self.console, transient=True)
         self.bars: dict[str, progress.TaskID] = {}
         self.last_told: dict[str, float] = {}  # by task, at how many of its seconds
+
+    @cached_property
+    def display(self) -> "progress.Progress":
+        from rich import progress
+
+        return progress.Progress(console=self.console, transient=True)
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Message):

@@ -78,7 +78,10 @@ class Dataset:
 
     def volumes(self) -> list[Ints]:
         """The rows of each case that is a volume, in the order of its slices. A file may hold both eyes."""
-        slices = self.samples[self.samples["volume"] != ""].sort_values("slice", kind="stable")
+        is_slice = self.samples["slice"].to_numpy() > 0
+        if not is_slice.any():
+            return []
+        slices = self.samples[is_slice].sort_values("slice", kind="stable")
         return [case.index.to_numpy() for _, case in slices.groupby(["volume", "eye"], sort=False)]
 
     def is_empty(self) -> Mask:

@@ -66,8 +66,7 @@ def note_on_names(names: list[str], patients: list[str]) -> list[str]:
 
 
 def _identities(table: Table, roles: Roles) -> pd.DataFrame:
-    samples = pd.DataFrame("", index=range(len(table)), columns=FIELDS)
-    samples["patient"] = roles.patients
+    samples = pd.DataFrame(dict.fromkeys(FIELDS, "") | {"patient": roles.patients})
     cells = table.text(roles.patient) if roles.patient else roles.patients
     if roles.eye:
         samples["eye"] = _eye_names(table, roles.eye)

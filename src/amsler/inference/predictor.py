@@ -18,7 +18,7 @@ from amsler.data.sources import Expected, Source, read_source
 from amsler.errors import InputError
 from amsler.inference.classifier import Classifier
 from amsler.inference.eyes import eye_answers
-from amsler.inference.reasons import REASON, leading_reasons
+from amsler.inference.reasons import leading_reasons
 from amsler.progress import Listener, announce, reporting, say, track
 from amsler.results.predictions import CALIBRATED
 
@@ -110,23 +110,21 @@ class Predictor:
         """The table that `predict` returns."""
         classifier = self.classifier
         proba, predicted, doubts = self._classify(dataset, machine)
-        proba_columns = [CALIBRATED + name for name in classifier.classes]
-        given = dataset.samples.filter(regex=f"^{GIVEN}").rename(columns=lambda name: name.removeprefix(GIVEN))
-
-        table = pd.DataFrame({"id": dataset.samples["id"], "predicted": np.array(classifier.classes)[predicted]})
-        table[proba_columns] = proba
-        table["unfamiliar"] = [bool(doubt) for doubt in doubts]
-        table = table.join(given)
-        table["unfamiliar_reason"] = doubts
+        is_empty = dataset.is_empty()
+        proba[is_empty] = np.nan
+        samples = dataset.samples
+        columns = {"id": samples["id"], "predicted": np.where(is_empty, "", np.array(classifier.classes)[predicted])}
+        columns |= {CALIBRATED + name: proba[:, index] for index, name in enumerate(classifier.classes)}
+        columns["unfamiliar"] = [bool(doubt) for doubt in doubts]
+        columns |= {name.removeprefix(GIVEN): samples[name] for name in samples if name.startswith(GIVEN)}
+        columns["unfamiliar_reason"] = doubts
         eyes = eye_answers(dataset, proba, classifier.classes, classifier.positive, classifier.threshold)
-        table = table.join(eyes.drop(columns=given.columns, errors="ignore"))
+        for name, column in eyes.items():
+            columns.setdefault(name, column)  # the eye stays as the user gave it
         if reasons:
-            table = table.join(leading_reasons(classifier, dataset, predicted, reasons, machine.jobs))
-
-        empty = dataset.is_empty()
-        table.loc[empty, proba_columns] = np.nan
-        table.loc[empty, table.columns.str.startswith(("predicted", REASON))] = ""
-        return table
+            leading = leading_reasons(classifier, dataset, predicted, reasons, machine.jobs)
+            columns |= {name: column.mask(is_empty, "") for name, column in leading.items()}
+        return pd.DataFrame(columns)
 
     def _classify(self, dataset: Dataset, machine: Machine) -> tuple[Floats, Ints, list[str]]:
         """Calibrated probabilities, the predicted classes, and why each answer is in doubt, or ''."""

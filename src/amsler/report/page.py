@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from amsler.io.spreadsheets import write_csv
-from amsler.report import answer, tables
+from amsler.report import METHODS, MODEL_CARD, answer, tables
 from amsler.report.exhibits import ABOUT_SAMPLES, MAX_GROUPS, Exhibits
 from amsler.report.manuscript import Account
 from amsler.report.pictures import data_uri, save_heat_map
@@ -17,8 +17,6 @@ from amsler.stats.intervals import Estimate
 if TYPE_CHECKING:
     from amsler.report.canvas import Chart
 
-METHODS = "methods.txt"
-MODEL_CARD = "model-card.txt"
 MAX_FILE_NAME_PART = 40  # characters
 
 

@@ -12,7 +12,11 @@ FORMAT = 1
 Status = Literal["pass", "caution", "fail", "unknown"]
 
 
-class Group(BaseModel):
+class _Schema(BaseModel):
+    model_config = ConfigDict(defer_build=True)  # so that importing this costs little
+
+
+class Group(_Schema):
     n: int
     patients: int
     metrics: Metrics
@@ -20,12 +24,12 @@ class Group(BaseModel):
     left_out: int = 0  # eyes or patients with two diagnoses, in a run without that rule
 
 
-class AcrossFolds(BaseModel):
+class AcrossFolds(_Schema):
     mean: Estimate
     sd: float
 
 
-class Uncalibrated(BaseModel):
+class Uncalibrated(_Schema):
     metrics: Metrics
     reliability: list[Bin]
 
@@ -48,7 +52,7 @@ class SplitResult(Group):
     subgroups: dict[str, dict[str, Group]] = {}
 
 
-class LearningCurve(BaseModel):
+class LearningCurve(_Schema):
     unit: str
     mean: Curve
     folds: list[Curve]
@@ -60,7 +64,7 @@ class LearningCurve(BaseModel):
         return self.kept or {name: points[-1] for name, points in self.mean.items()}
 
 
-class Step(BaseModel):
+class Step(_Schema):
     """Balanced accuracy from one split to a later one, on the classes they share."""
 
     earlier: str
@@ -70,7 +74,7 @@ class Step(BaseModel):
     judged: Literal["reversal", "steep-drop"] | None
 
 
-class Criterion(BaseModel):
+class Criterion(_Schema):
     name: str
     status: Status
     evidence: str
@@ -78,7 +82,7 @@ class Criterion(BaseModel):
     next_step: str
 
 
-class ScreenedModel(BaseModel):
+class ScreenedModel(_Schema):
     """One of the screen's models, cross-validated on the training rows."""
 
     name: str
@@ -88,7 +92,7 @@ class ScreenedModel(BaseModel):
     failure: str | None = None
 
 
-class FitSummary(BaseModel):
+class FitSummary(_Schema):
     """What one fold chose on its validation rows. The stored model has no fold."""
 
     fold: int | None
@@ -106,14 +110,14 @@ class FitSummary(BaseModel):
     frequencies: dict[str, float] = {}  # how often each feature is in the best subsets
 
 
-class RobustnessResult(BaseModel):
+class RobustnessResult(_Schema):
     name: str
     how: str
     accuracy: Estimate
     change: Estimate | None  # from the undisturbed scans
 
 
-class ModelResult(BaseModel):
+class ModelResult(_Schema):
     model_config = ConfigDict(frozen=True)
 
     verdict: Verdict
@@ -132,7 +136,7 @@ class ModelResult(BaseModel):
     rank_agreement: dict[str, Estimate] = {}  # of a later split's importance with the test rows'
 
 
-class Comparison(BaseModel):
+class Comparison(_Schema):
     split: str
     metric: str
     first: str
@@ -142,7 +146,7 @@ class Comparison(BaseModel):
     p_holm: float
 
 
-class Characteristic(BaseModel):
+class Characteristic(_Schema):
     """One column of a table, in one centre."""
 
     centre: str
@@ -153,13 +157,13 @@ class Characteristic(BaseModel):
     p: float | None = None
 
 
-class SampleSize(BaseModel):
+class SampleSize(_Schema):
     parameters: int
     available: int
     needed: int
 
 
-class Provenance(BaseModel):
+class Provenance(_Schema):
     """What the command that made the predictions knows of them."""
 
     command: Literal["train", "evaluate", "check"]
@@ -184,7 +188,7 @@ class Provenance(BaseModel):
         return self.command == "evaluate" and self.documented
 
 
-class Results(BaseModel):
+class Results(_Schema):
     """Built once, from plain data, and not changed."""
 
     model_config = ConfigDict(frozen=True)

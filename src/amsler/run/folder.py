@@ -13,7 +13,7 @@ from amsler.data.cohort import set_name
 from amsler.errors import InputError, naming_full_disk
 from amsler.io.atomic import atomic_write
 from amsler.io.tables import check_exists
-from amsler.report.page import METHODS, MODEL_CARD
+from amsler.report import METHODS, MODEL_CARD
 from amsler.results.schema import FORMAT, Results
 
 RESULTS = "results.json"

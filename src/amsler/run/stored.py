@@ -1,4 +1,4 @@
-"""A finished run, opened from its folder."""
+"""A finished run, opened from its folder. It imports the report's code late, so that `predict` starts sooner."""
 
 import html
 import threading
@@ -16,10 +16,6 @@ from amsler.inference.classifier import SETTINGS_FILE, model_folder
 from amsler.inference.predictor import Predictor
 from amsler.io.tables import check_exists, read_table
 from amsler.progress import Listener
-from amsler.report.anonymous import anonymous
-from amsler.report.answer import summary
-from amsler.report.exhibits import Exhibits
-from amsler.report.page import write_report
 from amsler.results.predictions import CALIBRATED, RAW
 from amsler.results.schema import Results
 from amsler.run import folder
@@ -87,6 +83,10 @@ class Run:
 
     def share(self) -> Path:
         """Write a report with no scans, ids or file names into a folder of its own, and return the report's path."""
+        from amsler.report.anonymous import anonymous
+        from amsler.report.exhibits import Exhibits
+        from amsler.report.page import write_report
+
         home = self.folder / folder.SHAREABLE
         if not home.exists():
             with naming_full_disk(self.folder, "--out"), TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
@@ -97,6 +97,8 @@ class Run:
         return home / folder.REPORT
 
     def __repr__(self) -> str:
+        from amsler.report.answer import summary
+
         return "\n".join([*summary(self.results), f"Report: {self.report}"])
 
     def _repr_html_(self) -> str:

@@ -41,7 +41,7 @@ def read_numbers(
 ) -> tuple[Floats, Coding, list[str]]:
     """Return the column's values (rows,), how they were read, and notes for the user.
 
-    For data that a finished model is applied to, `trained` and `usual` are the column's coding and range in training.
+    For data that a finished model is applied to, `trained` and `training_range` come from its training.
     """
     if trained:
         scales = trained.acuity
@@ -103,8 +103,7 @@ def _clean(
     In later data a value that is far out may be severe disease, so `predict` keeps it and flags its row.
     """
     notes = []
-    is_code = np.isin(values, codes)
-    if is_code.any():
+    if codes and (is_code := np.isin(values, codes)).any():
         notes.append(_note_on_codes(column, np.unique(values[is_code]).tolist(), int(is_code.sum())))
         values = np.where(is_code, np.nan, values)
 

@@ -40,11 +40,13 @@ MAX_USUAL_AGE = 110
 def find_missing_codes(values: Floats, training_range: Sequence[float] = ()) -> list[float]:
     """The customary codes that lie apart from a column's other values (rows,): 99 in IOP, but not in age.
 
-    For later data, `usual` is the column's range in training, since a single row shows no range.
+    For later data, `training_range` is the column's range in training, since a single row shows no range.
     """
-    is_candidate = np.isin(values, MISSING_CODES)
+    is_candidate = np.equal.outer(MISSING_CODES, values).any(0)  # np.isin is slow to start, and runs for every column
+    if not is_candidate.any():
+        return []
     others = np.append(values[~is_candidate & ~np.isnan(values)], training_range)
-    if not is_candidate.any() or not len(others) or others.min() == others.max():
+    if not len(others) or others.min() == others.max():
         return []
 
     low, high = others.min(), others.max()

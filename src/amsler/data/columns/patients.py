@@ -140,6 +140,8 @@ class PatientFinder:
             cells = self.table.text(column)
             is_numeric = _is_mostly_numeric(cells)
             is_code = not is_numeric and all(_CODE.fullmatch(cell) for cell in set(cells))
+            if not is_code and len(set(cells)) > MAX_GROUPS_PER_ROW * len(cells):  # most measurements end here, quickly
+                continue
             groups = self._groups(column) if is_code else np.array(cells, object)
             sizes = pd.Series(groups).value_counts()
             if not _could_be_rows_per_patient(sizes):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy  # its ndimage is loaded at first use, which a table study never reaches
 from PIL import Image
-from scipy import ndimage
 
 from amsler.arrays import Array, Floats, Mask
 from amsler.data.imaging.intensity import BLACK_PERCENTILE, WHITE_PERCENTILE, grow, stretch, white_border
@@ -76,7 +76,7 @@ def flatten(image: Image.Image) -> tuple[Array, Window]:
     """Return the flattened retina as uint8 pixels (ROWS, COLUMNS), and the window that it was cut from."""
     working = _working_image(image)
 
-    coarse = ndimage.gaussian_filter(_resize(working, COARSE_ROWS, COARSE_COLUMNS), SMOOTHING_SD)
+    coarse = scipy.ndimage.gaussian_filter(_resize(working, COARSE_ROWS, COARSE_COLUMNS), SMOOTHING_SD)
     background, brightest = np.percentile(coarse, [BACKGROUND_PERCENTILE, BRIGHTEST_PERCENTILE])
     threshold = background + TISSUE_THRESHOLD * (brightest - background)
     bright = coarse > threshold
@@ -113,8 +113,8 @@ def _darken_outer_rows(image: Floats) -> None:
 
 def _retina_mask(bright: Mask) -> Mask:
     """Of the coarse image's bright regions, keep the wide ones (a detachment is wide too) and those near them."""
-    regions, _ = ndimage.label(bright)
-    widths = [columns.stop - columns.start for _, columns in ndimage.find_objects(regions)]
+    regions, _ = scipy.ndimage.label(bright)
+    widths = [columns.stop - columns.start for _, columns in scipy.ndimage.find_objects(regions)]
     is_wide = np.array([0, *widths]) >= MIN_REGION_WIDTH * COARSE_COLUMNS  # region 0 is the background
     near_wide_region = _neighbourhood(is_wide[regions])
     return bright & np.isin(regions, regions[near_wide_region])
@@ -165,7 +165,7 @@ def _corner_icons(bright: Mask, retina: Mask) -> Mask:
 
 def _neighbourhood(mask: Mask) -> Mask:
     """Dilate a mask of the coarse image by NEAR_ROWS and NEAR_COLUMNS."""
-    return ndimage.maximum_filter(mask, (2 * NEAR_ROWS + 1, 2 * NEAR_COLUMNS + 1))
+    return scipy.ndimage.maximum_filter(mask, (2 * NEAR_ROWS + 1, 2 * NEAR_COLUMNS + 1))
 
 
 def _pixel_centres(n_pixels: int) -> Floats:

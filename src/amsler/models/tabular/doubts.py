@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from amsler.arrays import Floats, Ints, Mask
 from amsler.data.dataset import Dataset
@@ -63,8 +62,9 @@ class DoubtFinder:
     def _missing(self, table: Measurements, matrix: Floats) -> Mask:
         """(rows, predictors): the empty cells, and categories that training never met."""
         numeric = len(self.encoder.mean)
-        indicators = pd.DataFrame(matrix[:, numeric:].T).groupby(self.encoder.owners[numeric:]).sum().to_numpy().T
-        return np.hstack([np.isnan(table.numbers), indicators == 0])
+        owners = self.encoder.owners
+        unknown = [~matrix[:, owners == predictor].any(1) for predictor in range(numeric, len(table.columns.names))]
+        return np.column_stack([np.isnan(table.numbers), *unknown])
 
     def _worst_case(self, matrix: Floats, missing: Mask, predicted: Ints) -> tuple[Floats, Mask]:
         """Fill each missing cell with the plausible value that speaks most against the row's predicted class.
