@@ -90,7 +90,7 @@ if __name__ == "__main__":
         results[name] = pd.DataFrame(scores(name, folder)).set_index(["table", "fold"])
     for metric in ("AUC", "Brier"):
         print(
-            f"\n| {metric} | {' | '.join(TABLES)} | mean | less auto | seconds a fit |\n"
+            f"\n| {metric} | {' | '.join(TABLES)} | mean | minus auto | seconds a fit |\n"
             + "|---" * (len(TABLES) + 4)
             + "|"
         )
