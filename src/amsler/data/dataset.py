@@ -43,7 +43,7 @@ class Dataset:
         """From the parts that there are. Without `samples`, the rows are anonymous."""
         rows = max(len(part) for part in (samples, table, scans) if part is not None)
         if samples is None:
-            samples = pd.DataFrame({"eye": ""}, index=range(rows))
+            samples = pd.DataFrame(index=range(rows))
         if "volume" not in samples:
             samples = samples.assign(volume="", slice=0)
         if table is None:

@@ -13,7 +13,7 @@ from amsler.inference.classifier import Classifier
 from amsler.results.explanations import Attribution, HeatMap, Prepared
 from amsler.results.schema import Characteristic, RobustnessResult
 from amsler.stats.intervals import Estimate
-from amsler.training.cross_validation import CVResult
+from amsler.training.cross_validation import CVResult, fold_number
 
 PREDICTORS_DESCRIBED = 20
 
@@ -33,18 +33,20 @@ class Explanations:
 
 
 def explain(dataset: Dataset, results: dict[str, CVResult], selected: str, machine: Machine, seed: int) -> Explanations:
-    """The members of an ensemble are not explained apart."""
     found = Explanations()
     for name, result in results.items():
+        if result.member_of:  # only the whole ensemble is explained
+            continue
         inputs = result.final.model.inputs
-        if inputs.scans and not result.member_of:
+        if inputs.scans:
             classifier, rows = _by_fold(result, _rows_of(result, "test"))[0]
             found.heat_maps[name] = heat_maps(classifier, rows, dataset, machine)
             found.prepared[name] = before_and_after(classifier.model.preprocessing, dataset)
             if name == selected:
                 found.robustness[name] = robustness(classifier, rows, dataset, machine, seed)
-        if inputs.columns.names and not result.member_of:
-            by_split = found.attributions[name] = _attributions(result, dataset, machine.jobs, seed)
+        if inputs.columns.names:
+            by_split = _attributions(result, dataset, machine.jobs, seed)
+            found.attributions[name] = by_split
             found.importance[name] = {split: importance.importance(one, seed) for split, one in by_split.items()}
             if "external" in by_split:
                 agreement = importance.rank_agreement(by_split["test"], by_split["external"], seed)
@@ -76,4 +78,4 @@ def _rows_of(result: CVResult, split: str) -> pd.DataFrame:
 
 def _by_fold(result: CVResult, rows: pd.DataFrame) -> list[tuple[Classifier, pd.DataFrame]]:
     """Each fold's model, with those of the rows that it predicted."""
-    return [(result.classifiers[int(fold) if fold else None], own) for fold, own in rows.groupby("fold")]
+    return [(result.classifiers[fold_number(fold)], own) for fold, own in rows.groupby("fold")]

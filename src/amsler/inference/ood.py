@@ -46,9 +46,9 @@ class LowRankGaussian:
         across = (np.square(centred, dtype=float).sum(1) - along.sum(1)).clip(0)
         return np.log1p(np.column_stack([along, across]) @ (1 / self.variances))
 
-    def shares(self, rows: Floats) -> Floats:
-        """How much each dimension adds to each row's squared distance."""
-        centred = rows - self.mean
+    def shares(self, row: Floats) -> Floats:
+        """How much each dimension adds to one row's squared distance."""
+        centred = row - self.mean
         along = centred @ self.directions
         across = centred - along @ self.directions.T
         return centred * ((along / self.variances[:-1]) @ self.directions.T + across / self.variances[-1])
@@ -93,7 +93,7 @@ class OODDetector:
         ]
         if self.upright is not None:
             beyond.append(_asymmetry(embeddings[0]) @ self.upright <= 0)
-        return OODFlags(beyond, self.gaussians[0].shares(embeddings[0]))
+        return OODFlags(beyond, self.gaussians[0].shares)
 
     def state(self) -> Weights:
         weights = {"limits": self.limits}

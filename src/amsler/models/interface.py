@@ -37,7 +37,7 @@ class OODFlags(NamedTuple):
     """What the out-of-distribution check has found in a model's embeddings."""
 
     beyond: list[Mask]  # for each embedding, the rows that lie too far out; then any that are upside down
-    shares: Floats  # (rows, dimensions of the first embedding): what each adds to the row's squared distance
+    shares: Callable[[Floats], Floats]  # of a row of the first embedding: what each dimension adds to its distance
 
 
 class ShapValues(NamedTuple):

@@ -10,6 +10,7 @@ from amsler.audit.models import audit_model
 from amsler.audit.overlap import check_overlap
 from amsler.audit.selection import Selection
 from amsler.audit.size import check_identity, check_size
+from amsler.config import Study
 from amsler.findings import Finding
 from amsler.io.spreadsheets import write_csv
 from amsler.names import is_synthetic
@@ -37,6 +38,10 @@ class Evidence:
     details: dict[str, dict[str, Any]] = field(default_factory=dict)  # by model, further fields of `ModelResult`
     predictors: list[str] = field(default_factory=list)
     cohort: list[Characteristic] = field(default_factory=list)
+
+
+def scorer_of(study: Study) -> Scorer:
+    return Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs)
 
 
 def assess(evidence: Evidence, scorer: Scorer) -> Results:

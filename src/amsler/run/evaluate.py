@@ -19,7 +19,7 @@ from amsler.results.imported.reading import read_predictions
 from amsler.results.predictions import BEST_PER_FOLD, Predictions
 from amsler.results.schema import Provenance
 from amsler.run import folder, provenance
-from amsler.run.assessment import Evidence, assess, write_results, write_tables
+from amsler.run.assessment import Evidence, assess, scorer_of, write_results, write_tables
 from amsler.stats.scores import Scorer
 from amsler.versions import installed_versions
 
@@ -49,7 +49,7 @@ def evaluate(study: Study, history: Data | None) -> Path:
         prevalence=study.prevalence,
         versions=installed_versions(),
     )
-    scorer = Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs)
+    scorer = scorer_of(study)
     samples = _samples_read(reading.predictions, reading.findings)
     predictions, curves, selection = _with_selection(reading.predictions, curves, scorer)
     evidence = Evidence(

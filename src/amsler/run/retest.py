@@ -22,10 +22,9 @@ from amsler.results.history import read_history
 from amsler.results.predictions import OPTIONAL, Predictions
 from amsler.results.schema import Provenance
 from amsler.run import folder, provenance
-from amsler.run.assessment import Evidence, assess, write_results, write_tables
+from amsler.run.assessment import Evidence, assess, scorer_of, write_results, write_tables
 from amsler.run.contents import without_known
 from amsler.run.stored import Run
-from amsler.stats.scores import Scorer
 from amsler.training.cross_validation import prediction_rows
 
 # Faults of the training data that stay with the model. The others are found again from its predictions.
@@ -58,7 +57,7 @@ def retest(run: Run, study: Study) -> Path:
             details={name: {"fitted": stored.models[name].fitted}},
             predictors=stored.predictors,
         )
-        results = assess(evidence, Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs))
+        results = assess(evidence, scorer_of(study))
         write_tables(evidence, staging)
         write_results(results, gather_exhibits(whole.dataset, results.findings), staging)
     return out

@@ -28,7 +28,7 @@ from amsler.report.exhibits import Exhibits, gather_exhibits
 from amsler.results.predictions import Predictions
 from amsler.results.schema import Provenance
 from amsler.run import folder, provenance
-from amsler.run.assessment import Evidence, assess, write_results, write_tables
+from amsler.run.assessment import Evidence, assess, scorer_of, write_results, write_tables
 from amsler.run.contents import write_contents
 from amsler.stats.scores import Scorer
 from amsler.training.cross_validation import CVResult, choose_model, combine, cross_validate
@@ -76,7 +76,7 @@ def train(study: Study) -> Path:
         fit_cache=folder.fit_cache(out, work),
         limits=study.recorded.training_limits if study.recorded else None,
     )
-    scorer = Scorer(prevalence=study.prevalence, seed=study.seed, jobs=study.jobs)
+    scorer = scorer_of(study)
     with folder.writing(out, work) as staging:
         models, selection = _fit_all(trainer, specs, scorer, study.ray, run.versions)
         _write_study(study, run, models, staging)

@@ -85,6 +85,11 @@ def prediction_rows(samples: pd.DataFrame, classifier: Classifier, raw: Floats) 
     return samples.drop(columns=VOLUME_FIELDS).assign(predicted=np.array(classifier.classes)[predicted]).join(numbers)
 
 
+def fold_number(fold: str) -> FoldNumber:
+    """From the column `fold` of the predictions, which is empty for the final fit."""
+    return int(fold) if fold else None
+
+
 def _gather(trainer: Trainer, name: str, folds: dict[FoldNumber, FoldResult], member_of: str | None) -> CVResult:
     samples = trainer.dataset.samples
     tables = []
@@ -113,7 +118,7 @@ def _best_per_fold(selection: Selection, results: dict[str, CVResult]) -> CVResu
     classifiers = {}
     summaries = []
     for fold, name in (selection.winners or {}).items():
-        number = int(fold) if fold else None
+        number = fold_number(fold)
         classifiers[number] = results[name].classifiers[number]
         summary = next(summary for summary in results[name].summaries if summary.fold == number)
         summaries.append(summary.model_copy(update={"choice": f"{name}: {summary.choice}"}))

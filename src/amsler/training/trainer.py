@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from amsler.arrays import Floats, Ints
 from amsler.config import Machine, ModelOptions, ThresholdOptions
 from amsler.data.dataset import Dataset
+from amsler.data.imaging.preprocessing import flatten_missing
 from amsler.data.splits import Fold, Splits, Splitter
 from amsler.inference.classifier import Classifier, model_folder
 from amsler.inference.ood import OODDetector
@@ -130,7 +131,8 @@ class Trainer:
             proba[rows] = proba_of_rows
         is_wanted = np.zeros(len(proba), bool)
         for split, rows in scored.items():
-            is_wanted[rows] |= split != "val" or fit.oof_proba is None
+            if split != "val" or fit.oof_proba is None:
+                is_wanted[rows] = True
         rows = np.flatnonzero(is_wanted & np.isnan(proba[:, 0]))
         if len(rows):
             proba[rows] = model.predict_proba(self.dataset[rows], self.machine)
@@ -156,7 +158,10 @@ class Trainer:
         validation = self.splitter.sample(fold.val, OOD_VALIDATION_ROWS)
         training = self.splitter.sample(np.setdiff1d(fold.train, fold.val), OOD_TRAINING_ROWS)
         rows = np.concatenate([validation, training])
-        output = model.predict_with_embeddings(self.dataset[rows], self.machine)
+        dataset = self.dataset[rows]
+        if dataset.scans is not None:  # the detector needs flattened retinas, which not every model trains on
+            flatten_missing(dataset.scans, self.machine.jobs)
+        output = model.predict_with_embeddings(dataset, self.machine)
         learned = np.isin(rows, training) & model.trains_embedding
         ood = OODDetector.fit(output.embeddings, self.splitter.among(rows).groups, learned, self.splitter.seed)
         if model.inputs.scans:

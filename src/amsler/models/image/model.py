@@ -10,7 +10,7 @@ from amsler.arrays import Array, Floats, batches
 from amsler.config import Machine
 from amsler.data.dataset import Dataset, Inputs
 from amsler.data.imaging import retina
-from amsler.data.imaging.preprocessing import flatten_missing, preprocess
+from amsler.data.imaging.preprocessing import preprocess
 from amsler.data.imaging.reader import scans_in_memory
 from amsler.data.imaging.scans import RETINA, Scans
 from amsler.models.image.backbone import Backbone
@@ -45,8 +45,6 @@ class ImageModel(Model):
     def predict_with_embeddings(self, dataset: Dataset, machine: Machine) -> Output:
         """A scan is embedded as its retina's depth profile, and as the network's last features."""
         scans = dataset.require_scans()
-        if self.preprocessing != RETINA:  # or else they were flattened as they were read
-            flatten_missing(scans, machine.jobs)
         parts = batches(np.arange(len(scans)), SCANS_AT_ONCE)
         profiles = np.concatenate([_depth_profiles(preprocess(scans[rows], RETINA)) for rows in parts])
         proba, features = self._predict_with_features(scans, machine)

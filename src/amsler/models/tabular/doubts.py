@@ -48,7 +48,7 @@ class DoubtFinder:
                 column = np.nan_to_num(abs(self.encoder.z_scores(table.numbers[row]))).argmax()
                 found.append(f"{names[column]!r} is {table.numbers[row, column]:.6g}, far outside the training data")
             elif is_distant[row]:
-                column = np.bincount(self.encoder.owners, ood.shares[row]).argmax()
+                column = np.bincount(self.encoder.owners, ood.shares(matrix[row])).argmax()
                 found.append(f"an unusual combination of values, most of all in {names[column]!r}")
             by_effect = np.argsort(-effects[row], kind="stable")
             absent = listing(names[by_effect[missing[row, by_effect]]])
